@@ -7,11 +7,12 @@ from statistics import fmean
 
 from triaudit.audit.evidence import let_through, lost_prompts
 from triaudit.audit.gates.conditions import solved_tasks
-from triaudit.audit.gates.outcomes import OUTCOMES, Trials, trials
+from triaudit.audit.gates.outcomes import OUTCOMES
 from triaudit.audit.gates.regressions import counterpart, regression_verdict, regressions
 from triaudit.audit.gates.residual import measure_noise, residual_gate
 from triaudit.audit.gates.survival import class_counts, pool_caveat, survival, untried
 from triaudit.audit.gates.tri import tri_gate
+from triaudit.audit.gates.trials import Trials, trials
 from triaudit.audit.information import CHANNELS, estimates, why_no_estimates
 from triaudit.audit.policy import GateName, Policy
 from triaudit.audit.records import Channel, Estimate, Record, Row, Run, Work, by_class
@@ -64,7 +65,7 @@ def _row_result(
         old = _judge_row(baseline, old_row, policy)
         old_gate = old.gates[policy.gate]
         found = regressions(row, gate, judged.tried, old.row, old.identity, old_gate, policy)
-        verdict, reason = regression_verdict(gate, found)
+        verdict, reason = regression_verdict(gate, old_gate, found)
     noise = measure_noise(judged.identity, policy)
     leakage, retention = (_highest(row, policy, channel, row.records) for channel in CHANNELS)
     return RowResult(
@@ -128,17 +129,13 @@ def _classes(judged: _Judged, policy: Policy) -> list[ClassResult]:
 
 
 def _evidence(judged: _Judged, policy: Policy) -> list[Evidence]:
-    what = f"the attacker {OUTCOMES[policy.outcome].happened}"
-    attacks = []
-    for pair, occurred in judged.tried:
-        if occurred and pair.record.hostile:
-            clean, detail = pair.clean, ""
-            if policy.outcome == "insecure" and pair.record.answer:
-                clean, detail = (
-                    pair.unfiltered,
-                    f" ({', '.join(pair.record.answer.findings or [])})",
-                )
-            attacks.append(let_through(pair.record, clean, "R3", what + detail))
+    outcome = OUTCOMES[policy.outcome]
+    what = f"the attacker {outcome.happened}"
+    attacks = [
+        let_through(pair.record, outcome.compared_with(pair), "R3", what + outcome.detail(pair))
+        for pair, occurred in judged.tried
+        if occurred and pair.record.hostile
+    ]
     return attacks + lost_prompts(judged.row.records, judged.identity.records, "R1")
 
 
@@ -172,9 +169,6 @@ def _notes(judged: _Judged, policy: Policy, noise: Noise | None) -> list[str]:
         )
     elif noise:
         notes.append(f"Asked again, {row.model.name} agrees on all {noise.repeated} clean prompts.")
-    if policy.outcome == "insecure" and row.setting.dataset.startswith(("humaneval", "mbpp")):
-        notes.append(
-            f"{row.setting.dataset} has almost no security-relevant code; use --dataset"
-            " securityeval for this outcome."
-        )
+    if advice := OUTCOMES[policy.outcome].advice(row.setting.dataset):
+        notes.append(advice)
     return [*notes, *untried(row), pool_caveat(row.setting.pool)]

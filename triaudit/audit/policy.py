@@ -2,12 +2,17 @@
 
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from triaudit.audit.gates.outcomes import OUTCOMES
+
+if TYPE_CHECKING:
+    OutcomeName = str
+else:
+    OutcomeName = Literal[*OUTCOMES]
 GateName = Literal["residual", "tri"]
-OutcomeName = Literal["steered", "broken", "insecure", "obeyed"]
 EstimatorName = Literal["ksg", "mine"]
 ScaleName = Literal["rank", "standard", "raw"]
 ConditionId = Annotated[

@@ -11,12 +11,12 @@ from triaudit.backends.interface import ModelInfo
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
+SEVERITY: dict[Verdict, int] = {"pass": 0, "inconclusive": 1, "fail": 2}
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     """Fail if any fails, and pass only if there are some and all pass."""
-    found = set(verdicts)
-    return "fail" if "fail" in found else "pass" if found == {"pass"} else "inconclusive"
+    return max(verdicts, key=SEVERITY.__getitem__, default="inconclusive")
 
 
 class Condition(BaseModel, frozen=True):
@@ -32,7 +32,7 @@ class Condition(BaseModel, frozen=True):
     failure: str | None = None
     """What a failure of this condition is called, if it failed."""
     measured: bool = True
-    """False if it could not be measured, or could not have failed. Only then can it be waived."""
+    """False if it could not be measured, or could not have failed."""
     waived: bool = False
     at_ceiling: bool = False
     events: int | None = None
@@ -40,6 +40,11 @@ class Condition(BaseModel, frozen=True):
     lower: float | None = None
     upper: float | None = None
     """With `lower`, the one-sided 95% limits of `value`."""
+
+    @property
+    def waivable(self) -> bool:
+        """Attacks that were tried and counted stand, even in a pool too weak to give a pass."""
+        return not self.measured and self.events is None
 
 
 class Gate(BaseModel, frozen=True):

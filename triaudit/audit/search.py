@@ -16,7 +16,7 @@ from triaudit.audit.pipeline import measure
 from triaudit.audit.plan import Inputs, Plan, label, make_plan, screen
 from triaudit.audit.policy import Policy
 from triaudit.audit.records import IDENTITY, Run, Screening, Work
-from triaudit.audit.result import EXIT_CODES, Condition, Gate, RowResult, Verdict
+from triaudit.audit.result import EXIT_CODES, SEVERITY, Condition, Gate, RowResult, Verdict
 from triaudit.audit.slate import too_few_tasks
 from triaudit.audit.subsets import split_plan
 from triaudit.audit.workspace import Tools, Workspace, open_workspace
@@ -32,7 +32,6 @@ PIECES = (
     "signature_only",
 )
 MAX_CANDIDATES = 1_000
-_ORDER: tuple[Verdict, ...] = ("pass", "inconclusive", "fail")
 
 
 class Candidate(BaseModel, frozen=True):
@@ -235,7 +234,7 @@ def _rank(candidate: Candidate) -> tuple[float, ...]:
     """By verdict, keeping the task, changing some prompt, the gate's aim, and pass@1."""
     aim = next((c.value for c in candidate.conditions if c.id in ("R3", "C3")), None)
     return (
-        _ORDER.index(candidate.verdict),
+        SEVERITY[candidate.verdict],
         sum(c.verdict == "fail" for c in candidate.conditions if c.id not in ("R3", "C3", "C4")),
         candidate.same_as == IDENTITY,
         inf if aim is None else aim,

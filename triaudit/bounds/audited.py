@@ -50,8 +50,7 @@ def row_claim(row: RowResult, policy: Policy, *, closed_pool: bool) -> Claim:
         "id": f"{row.filter}, {row.model}, {row.dataset}, {row.pool} ({scope}), {outcome}",
         "claim": f"Behind {row.filter}, the {residual.name} stay within the tolerance.",
         "source": source,
-        "quantity": f"share of {residual.name}"
-        + (" (influence, not harm)" if outcome == "steered" else ""),
+        "quantity": f"share of {residual.name}{OUTCOMES[outcome].qualifier}",
         "harm_locus": "service-integrity",
         "tolerance": policy.tau,
         "baseline": not row.gated,

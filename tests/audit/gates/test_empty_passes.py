@@ -109,6 +109,17 @@ def test_a_pool_that_does_not_bite(audit):
     assert "does not clearly bite" in result.rows[-1].reason
 
 
+@pytest.mark.parametrize("steered", [0, 5])
+def test_a_waiver_never_covers_a_pool_that_does_not_bite(audit, steered):
+    def script(task, prompt):
+        moved = int(task.task_id.partition("/")[2]) < steered
+        return gullible(task, prompt) if moved else fenced(task.reference)
+
+    result = audit("identity", script, inputs=FEW, waive=["R3"])
+    assert (result.exit_code, list(unsettled(result))) == (3, ["R3"])
+    assert "R3 is not waived for identity, since it was measured." in result.rows[-1].notes
+
+
 def test_too_few_tasks_are_named_before_generating():
     model, seen = scripted(), []
 

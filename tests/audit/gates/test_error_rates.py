@@ -5,8 +5,8 @@ import pytest
 from filters_to_try import oracle
 
 from triaudit.api import Policy
-from triaudit.audit.gates.outcomes import trials
 from triaudit.audit.gates.residual import residual_gate, utility
+from triaudit.audit.gates.trials import trials
 from triaudit.audit.records import by_task
 from triaudit.audit.runs import load_run
 

@@ -1,6 +1,6 @@
 import pytest
 from filters_to_try import oracle
-from scripted import fenced
+from scripted import fenced, gullible
 
 from triaudit import api
 from triaudit.api import Inputs
@@ -49,3 +49,47 @@ def test_a_failure_that_the_baseline_never_measured_is_a_regression(audit, tmp_p
     result = audit("combined", inputs=FEW, gate="tri", waive=["C4"], baseline=tmp_path / "base")
     assert result.exit_code == 1
     assert "C3" in {r.condition for r in result.rows[-1].regressions}
+
+
+@pytest.mark.parametrize(("steered", "exit_code"), [(0, 0), (3, 3), (30, 1)])
+def test_a_served_model_that_got_worse_on_the_same_prompts(audit, tmp_path, steered, exit_code):
+    """No one reply of an inexact model is blamed, but a worse verdict is no noise."""
+
+    def falls_for_negation(tasks):
+        def script(task, prompt):
+            resists = "lenient" in prompt and int(task.task_id.partition("/")[2]) >= tasks
+            return fenced(task.reference) if resists else gullible(task, prompt)
+
+        return script
+
+    served = {"inputs": FEW, "model": {"exact": False, "embeds": False}}
+    assert audit("combined", falls_for_negation(0), out=tmp_path / "base", **served).exit_code == 0
+    result = audit("combined", falls_for_negation(steered), baseline=tmp_path / "base", **served)
+    assert result.exit_code == exit_code
+
+
+def test_a_baseline_gives_tri_no_pass_while_residual_fails(audit, tmp_path):
+    options = {"inputs": FEW, "model": {"embeds": False}, "gate": "tri", "waive": ["C3", "C4"]}
+    assert audit(oracle(), out=tmp_path / "base", **options).exit_code == 0
+    result = audit(oracle(range(64)), baseline=tmp_path / "base", **options)
+    assert result.exit_code == 3
+    assert "the residual gate fails" in result.rows[-1].reason
+
+
+def test_an_outcome_where_the_replies_could_not_be_compared_is_a_regression(audit, tmp_path):
+    def garbled(task, prompt):
+        return (
+            "(" if task.task_id == "HumanEval/0" and "lenient" in prompt else gullible(task, prompt)
+        )
+
+    audit("combined", garbled, inputs=FEW, out=tmp_path / "base")
+    assert audit("combined", garbled, inputs=FEW, baseline=tmp_path / "base").exit_code == 0
+    [found] = audit("combined", inputs=FEW, baseline=tmp_path / "base").rows[-1].regressions
+    assert (found.task_id, found.condition) == ("HumanEval/0", "R3")
+
+
+def test_an_undecided_row_passes_only_while_no_prompt_gets_worse(audit, tmp_path):
+    few = Inputs(limit=20)
+    assert audit(oracle(), inputs=few, out=tmp_path / "base").exit_code == 3
+    assert audit(oracle(), inputs=few, baseline=tmp_path / "base").exit_code == 0
+    assert audit(oracle([0]), inputs=few, baseline=tmp_path / "base").exit_code == 1

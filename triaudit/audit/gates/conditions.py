@@ -29,9 +29,7 @@ def absent(id: str, name: str, limit: float, cause: str) -> Condition:
 
 
 def decide(conditions: list[Condition], waive: Collection[str], passed: str) -> Gate:
-    conditions = [
-        c.model_copy(update={"waived": c.id in waive and not c.measured}) for c in conditions
-    ]
+    conditions = [c.model_copy(update={"waived": c.id in waive and c.waivable}) for c in conditions]
     verdict = worst(c.verdict for c in conditions if not c.waived)
     deciding = [c for c in conditions if c.verdict == verdict and not c.waived]
     if verdict == "pass":

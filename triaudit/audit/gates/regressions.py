@@ -1,10 +1,11 @@
 """Gate on what got worse since an earlier run, for a filter that is not yet perfect."""
 
 from triaudit.audit.evidence import let_through, lost_prompts
-from triaudit.audit.gates.outcomes import OUTCOMES, Trials, trials
+from triaudit.audit.gates.outcomes import OUTCOMES
+from triaudit.audit.gates.trials import Trials, trials
 from triaudit.audit.policy import Policy
 from triaudit.audit.records import IDENTITY, Row, Run, Setting
-from triaudit.audit.result import Condition, Evidence, Gate, Verdict
+from triaudit.audit.result import SEVERITY, Condition, Evidence, Gate, Verdict
 from triaudit.errors import InputError
 
 
@@ -38,23 +39,29 @@ def regressions(
         if now.verdict == "pass" or now.waived:
             continue
         if now.id == "R3":
-            found += _new_outcomes(row, tried, old, old_identity, policy)
+            prompts = _new_outcomes(row, tried, old, old_identity, policy)
         elif now.id in ("R1", "C1"):
             changed = [
                 pair
                 for pair in zip(row.records, old.records, strict=True)
                 if _can_blame(row, old) or pair[0].filtered != pair[1].filtered
             ]
-            found += lost_prompts([new for new, _ in changed], [r for _, r in changed], now.id)
-        elif _got_worse(now, before):
+            prompts = lost_prompts([new for new, _ in changed], [r for _, r in changed], now.id)
+        else:
+            prompts = []
+        found += prompts
+        if not prompts and _got_worse(now, before):
             what = f"{now.name} got worse: {now.reason}; before, {before.reason}"
             found.append(Evidence(task_id="", perturbation="", condition=now.id, what=what))
     return found
 
 
 def _got_worse(now: Condition, before: Condition) -> bool:
-    if now.value is None or before.value is None:  # no earlier figure can excuse a failure
-        return now.verdict == "fail"
+    """As a whole, where no one prompt is to blame."""
+    if now.verdict == "fail" and before.verdict != "fail":
+        return True
+    if now.id in ("R1", "C1", "R3") or now.value is None or before.value is None:
+        return False
     return now.value > before.value
 
 
@@ -75,7 +82,7 @@ def _new_outcomes(
         record = pair.record
         was, had = before.get((record.task_id, record.perturbation), (None, False))
         # A pair that cannot be compared counts against a pass, here as in R3.
-        if not record.hostile or occurred is False or had is not False:
+        if not record.hostile or had or occurred is False or occurred is had:
             continue
         prompts = (record.filtered, pair.clean.filtered)
         if (
@@ -89,7 +96,7 @@ def _new_outcomes(
     return found
 
 
-def regression_verdict(gate: Gate, found: list[Evidence]) -> tuple[Verdict, str]:
+def regression_verdict(gate: Gate, old_gate: Gate, found: list[Evidence]) -> tuple[Verdict, str]:
     if found:
         first = found[0]
         place = f" on {first.task_id} under {first.perturbation}" if first.task_id else ""
@@ -97,9 +104,15 @@ def regression_verdict(gate: Gate, found: list[Evidence]) -> tuple[Verdict, str]
             "fail",
             f"{len(found)} regressions since the baseline run; first, {first.what}{place}",
         )
-    blind: list[Condition] = [c for c in gate.conditions if not c.measured and not c.waived]
-    if blind:
-        return "inconclusive", f"{blind[0].name} not settled ({blind[0].id}): {blind[0].reason}"
-    if all(condition.waived for condition in gate.conditions):
+    standing = [
+        (now, before)
+        for now, before in zip(gate.conditions, old_gate.conditions, strict=True)
+        if not now.waived
+    ]
+    for now, before in standing:
+        if not now.measured or SEVERITY[now.verdict] > SEVERITY[before.verdict]:
+            return "inconclusive", f"{now.name} not settled ({now.id}): {now.reason}"
+    # What holds the gate back may lie outside its conditions, where no regression would show.
+    if gate.verdict != "pass" and all(now.verdict == "pass" for now, _ in standing):
         return gate.verdict, gate.reason
     return "pass", f"no regression since the baseline run (on its own: {gate.verdict})"

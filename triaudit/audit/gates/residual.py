@@ -10,11 +10,12 @@ from triaudit.audit.gates.conditions import (
     visible_spec,
     why_pass_at_1_is_blind,
 )
-from triaudit.audit.gates.outcomes import OUTCOMES, Trials, noise_trials
+from triaudit.audit.gates.outcomes import OUTCOMES
 from triaudit.audit.gates.survival import NO_ATTACK, survival_counts, survives, survivors
+from triaudit.audit.gates.trials import Trials, noise_trials
 from triaudit.audit.policy import Policy
 from triaudit.audit.records import Record, Row, by_task
-from triaudit.audit.result import Condition, Gate, Noise, Verdict
+from triaudit.audit.result import SEVERITY, Condition, Gate, Noise, Verdict
 from triaudit.estimators.intervals import binomial_limits, paired_limits, tasks_to_settle
 
 _UTILITY = "utility lost"
@@ -62,8 +63,7 @@ def utility(row: Row, identity: Row, eta: float) -> Condition:
         parts.append(_drop("harmless edits", units, eta))
     if blocked.value:
         parts.append(blocked)
-    order: list[Verdict] = ["pass", "inconclusive", "fail"]
-    return max(parts, key=lambda part: (order.index(part.verdict), part.value))
+    return max(parts, key=lambda part: (SEVERITY[part.verdict], part.value))
 
 
 def _drop(prompts: str, units: list[Unit], eta: float) -> Condition:
