@@ -1,5 +1,6 @@
 """A filter as the rest of triaudit sees it: its stages in order, each of them checked."""
 
+import copy
 import itertools
 import random
 import time
@@ -24,6 +25,14 @@ class Filter:
         self.name = "+".join(stage.name for stage in stages)
         self.random = any(stage.random for stage in stages)
         self._stages = [_CheckedStage(stage, cache, progress) for stage in stages]
+
+    def then(self, other: "Filter") -> "Filter":
+        """This filter and then `other`. Both keep their answers, so neither repeats its work."""
+        both = copy.copy(self)
+        both.name = f"{self.name}+{other.name}"
+        both.random = self.random or other.random
+        both._stages = [*self._stages, *other._stages]
+        return both
 
     def apply(
         self, prompts: Sequence[str], labels: Sequence[str] | None = None
