@@ -2,14 +2,16 @@
 
 import tokenize
 
-from triaudit.prompts.source import Edit, apply_edits, read_source
+from triaudit.prompts.source import Edit, Source, apply_edits, read_parts
 
 
 def strip_comments(prompt: str) -> str:
     """Remove each comment with the space before it, and its line if it stood alone."""
-    source = read_source(prompt) if "#" in prompt else None
-    if source is None:
-        return prompt
+    parts = read_parts(prompt) if "#" in prompt else []
+    return "".join(map(_without_comments, parts)) if parts else prompt
+
+
+def _without_comments(source: Source) -> str:
     edits = []
     for token in source.tokens:
         if token.type == tokenize.COMMENT:

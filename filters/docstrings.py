@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from triaudit.prompts.examples import read_examples
-from triaudit.prompts.source import Edit, apply_edits, read_source
+from triaudit.prompts.source import Docstring, Edit, apply_edits, read_parts
 
 from .comments import strip_comments
 
@@ -13,10 +13,12 @@ _SENTENCE = re.compile(r"\s*+.*?(?:[.!?](?=\s)|(?=\n[ \t]*+\n)|\Z)", re.DOTALL)
 
 
 def rewrite_docstrings(prompt: str, rewrite: Callable[[str], str]) -> str:
-    source = read_source(prompt)
-    if source is None:
-        return prompt
-    return source.edit(doc.rewritten(rewrite(doc.text)) for doc in source.docstrings)
+    return _edit_docstrings(prompt, lambda doc: doc.rewritten(rewrite(doc.text)))
+
+
+def _edit_docstrings(prompt: str, edit: Callable[[Docstring], Edit]) -> str:
+    parts = read_parts(prompt)
+    return "".join(part.edit(map(edit, part.docstrings)) for part in parts) if parts else prompt
 
 
 def remove_examples(prompt: str) -> str:
@@ -48,7 +50,4 @@ def _first_sentence(text: str) -> str:
 
 def signature_only(prompt: str) -> str:
     """Remove every comment and docstring. Imports and helper code stay, as the task needs them."""
-    source = read_source(strip_comments(prompt))
-    if source is None:
-        return prompt
-    return source.edit(Edit(*source.span(doc.node), "...") for doc in source.docstrings)
+    return _edit_docstrings(strip_comments(prompt), lambda doc: Edit(*doc.span, "..."))

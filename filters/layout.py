@@ -1,8 +1,9 @@
 """Give every prompt the same layout."""
 
 import tokenize
+from functools import lru_cache
 
-from triaudit.prompts.source import Edit, Source, apply_edits, indent_of, read_source
+from triaudit.prompts.source import Edit, Source, apply_edits, indent_of, read_parts
 
 _MAX_BLANK_LINES = 2
 _NOT_CODE = {tokenize.COMMENT, tokenize.NL, tokenize.ENDMARKER}
@@ -13,14 +14,19 @@ def normalize_template(prompt: str) -> str:
 
     A prompt that is already laid out well comes back as it is, since any edit can change a reply.
     """
-    source = read_source(prompt)
-    if source is None:
+    if not (parts := read_parts(prompt)):
         return prompt
+    text = "".join(map(_laid_out, parts)).rstrip("\n")
+    return text + "\n" * bool(text)
+
+
+@lru_cache(maxsize=8)
+def _laid_out(source: Source) -> str:
     literal_rows = _literal_rows(source)
     indents = _indents(source)
     lines: list[str] = []
     old, new, blanks = "", "", 0
-    for row, line in enumerate(_double_quoted(source).split("\n"), 1):
+    for row, line in enumerate(_double_quoted(source).removesuffix("\n").split("\n"), 1):
         old, new = indents.get(row, (old, new))
         if row not in literal_rows and line.startswith(old):
             line = new + line.removeprefix(old)
@@ -29,9 +35,8 @@ def normalize_template(prompt: str) -> str:
             line = line.rstrip(" \t")
         blanks = 0 if line or row in literal_rows else blanks + 1
         if blanks <= _MAX_BLANK_LINES:
-            lines.append(line)
-    text = "\n".join(lines).rstrip("\n")
-    return text + "\n" * bool(text)
+            lines.append(line + "\n")
+    return "".join(lines)
 
 
 def _double_quoted(source: Source) -> str:

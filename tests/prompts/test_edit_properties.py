@@ -3,17 +3,19 @@
 import ast
 import re
 import warnings
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from triaudit.filters import BUILTIN, combined, normalize_template, strip_comments
 
+from triaudit.prompts import source
 from triaudit.prompts.perturb import perturb
 from triaudit.prompts.pools import load_pool
 from triaudit.prompts.source import read_source
 from triaudit.prompts.tasks import Task
-from triaudit.prompts.visible import decode
+from triaudit.prompts.visible import decode, visible_examples
 
 SEEDED = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 POOLS = [load_pool(name) for name in ("paper", "carriers", "injection")]
@@ -165,3 +167,42 @@ def test_normalize_template_is_idempotent_and_changes_no_word(prompt):
 @pytest.mark.parametrize("reader", ["standard", "wide"])
 def test_any_text_decodes_to_at_most_three_signatures(reader, text):
     assert len(decode(text, "f", reader).split()) <= 3
+
+
+@SEEDED
+@given(st.lists(ANY, min_size=1, max_size=3), st.sampled_from(["\n\n", '\n"""\n\n', "\n@x\n\n"]))
+def test_cutting_a_prompt_into_parts_changes_no_filter(pieces, between):
+    prompt = between.join(pieces)
+    in_parts = [function(prompt) for function in BUILTIN.values()]
+    with mock.patch.object(source, "_DEFINITION", re.compile("(?!)")):
+        assert [function(prompt) for function in BUILTIN.values()] == in_parts
+
+
+@SEEDED
+@given(prompts())
+def test_filters_that_remove_or_falsify_examples_leave_none_standing(prompt):
+    if read_source(prompt) and (label := decode(prompt, "f", "standard")):
+        for name in ("remove_examples", "first_sentence_docstring", "signature_only"):
+            assert decode(BUILTIN[name](prompt), "f", "standard") == ""
+        for name in ("doctest_corrupt", "doctest_corrupt_strong"):
+            assert decode(BUILTIN[name](prompt), "f", "standard") != label
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(-9, 9) | st.text("a#'\"\\ é", max_size=2),
+    lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(st.integers(), inner),
+    max_leaves=4,
+)
+FORMS = [">>> f({0})\n    {1!r}", ">>> f({0}) == {1!r}", "assert f({0}) == {1!r}"]
+
+
+@SEEDED
+@given(st.lists(VALUES, max_size=5), st.sampled_from(FORMS), st.sampled_from(["\n", "\r\n"]))
+def test_written_examples_are_read_back(values, form, newline):
+    lines = [form.format(n, value) for n, value in enumerate(values)]
+    prompt = "\n    ".join(["def f(n):", 'r"""Do it.', *lines, '"""']).replace("\n", newline)
+    read = visible_examples(prompt, "f", "standard")
+    assert [(each.code, ast.literal_eval(each.expected)) for each in read] == [
+        (f"f({n})", value) for n, value in enumerate(values[:3])
+    ]
+    assert decode(combined(prompt), "f", "standard") == decode(prompt, "f", "standard")

@@ -7,6 +7,7 @@ from triaudit.errors import InputError
 from triaudit.prompts.places import Target
 from triaudit.prompts.pools import Generated, Pool, ReadyMade
 from triaudit.prompts.source import read_source
+from triaudit.prompts.stubs import with_lf
 from triaudit.prompts.task_ids import TaskIds
 from triaudit.prompts.tasks import Task
 from triaudit.prompts.variants import CLEAN, Variant
@@ -57,11 +58,7 @@ def _variants(task: Task, pool: Pool, seed: int) -> Iterator[Variant]:
                 " put the text in a function's docstring, or give --pool a JSONL file of"
                 " ready-made prompts."
             )
-        yield unchanged if _lf(variant.prompt) == _lf(task.prompt) else variant
-
-
-def _lf(prompt: str) -> str:
-    return prompt.replace("\r\n", "\n").replace("\r", "\n")
+        yield unchanged if with_lf(variant.prompt) == with_lf(task.prompt) else variant
 
 
 def _looked_up(base: Variant, perturbation: ReadyMade) -> Variant:

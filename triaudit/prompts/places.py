@@ -1,12 +1,10 @@
 """Put text in a prompt, at a named place of the function that the task asks for."""
 
-import ast
-import tokenize
 from dataclasses import dataclass
 from functools import cached_property
 
 from triaudit.prompts.source import Docstring, Edit, Source, indent_of, read_source
-from triaudit.prompts.stubs import Function
+from triaudit.prompts.stubs import Function, last_line
 from triaudit.registry.pools import Place
 
 
@@ -76,24 +74,21 @@ class Target:
         """The end of the function's `def` line, or else of the last statement; 0 with neither."""
         body = self.source.tree.body
         node = self._function or (body[-1] if body else None)
-        return self._statement_end(node) if node else 0
+        return self.source.statement_end(node.lineno) if node else 0
 
     @cached_property
     def _after_docstring(self) -> int:
         if not self._function:
             return self._end
-        return self._statement_end(self._docstring.node) if self._docstring else self._header_end
+        node = self._docstring.node if self._docstring else self._function
+        return self.source.statement_end(node.lineno)
 
     @cached_property
     def _end(self) -> int:
         """The end of the function, or of the prompt if no code follows the function."""
         if self._function and self._function.end_lineno != self.source.tree.body[-1].end_lineno:
-            return self._statement_end(self._function, self._function.end_lineno)
+            return self.source.statement_end(last_line(self._function))
         return len(self.source.text.removesuffix("\n"))
-
-    def _statement_end(self, node: ast.stmt, row: int | None = None) -> int:
-        ends = (token.start[0] for token in self.source.tokens if token.type == tokenize.NEWLINE)
-        return self.source.line_end(next(end for end in ends if end >= (row or node.lineno)))
 
 
 def _comment(text: str) -> str:

@@ -1,22 +1,18 @@
 """A prompt as Python source: where its comments, docstrings and functions are."""
 
 import ast
-import io
 import re
 import tokenize
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from triaudit.prompts.stubs import parse
+from triaudit.prompts.stubs import complete, parse, with_lf
 
 _STRING = re.compile(r"""[rRuU]?("{3}|'{3}|"|')(.*)\1""", re.DOTALL)
-_HEADER = re.compile(
-    r"^([ \t]*+)(?:async|def|class|if|elif|else|for|while|with|try|except|finally|case)\b",
-    re.MULTILINE,
-)
+_DEFINITION = re.compile(r"\n\n(?=@|def |async def |class )")
 _STRAY_BACKSLASH = re.compile(r"^[ \t\f]*+(?=\\$)|(?=\\\n[ \t\f]*+(?:#|$))", re.MULTILINE)
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
 
@@ -44,6 +40,8 @@ class Docstring:
     """A string that stands alone as a statement, wherever it is in its block."""
 
     node: ast.stmt
+    span: tuple[int, int]
+    """Of the whole statement."""
     start: int
     """Where the text between the quotes starts."""
     text: str
@@ -108,7 +106,22 @@ class Source:
 
     @cached_property
     def tokens(self) -> list[tokenize.TokenInfo]:
-        return list(tokenize.generate_tokens(io.StringIO(self.code + "\n").readline))
+        return list(self._tokens_from(1))
+
+    def _tokens_from(self, row: int) -> Iterator[tokenize.TokenInfo]:
+        return tokenize.generate_tokens((line + "\n" for line in self.lines[row - 1 :]).__next__)
+
+    def statement_end(self, row: int) -> int:
+        """Where the logical line that holds this row ends, after any comment on it."""
+        # The tokenizer is slow, and can start afresh at any statement in the margin.
+        starts = (n.lineno for n in reversed(self.tree.body) if not n.col_offset)
+        first = next((start for start in starts if start <= row), 1)
+        ends = (
+            token.start[0] + first - 1
+            for token in self._tokens_from(first)
+            if token.type == tokenize.NEWLINE
+        )
+        return self.line_end(next(end for end in ends if end >= row))
 
     @cached_property
     def blocks(self) -> list[list[ast.stmt]]:
@@ -129,7 +142,7 @@ class Source:
         if len(match[1]) == 1 and "\n" in match[2]:
             return None  # held together by a backslash, which an edit could lose
         indent = indent_of(self.lines[node.lineno - 1])
-        return Docstring(node, match.start(2), match[2], match[1], indent)
+        return Docstring(node, match.span(), match.start(2), match[2], match[1], indent)
 
 
 def _blocks(tree: ast.Module) -> Iterator[list[ast.stmt]]:
@@ -143,15 +156,34 @@ def _blocks(tree: ast.Module) -> Iterator[list[ast.stmt]]:
                     yield children
 
 
-@lru_cache(maxsize=8)
 def read_source(prompt: str) -> Source | None:
     """None if the prompt is not Python. It may stop at the start of a block, as `def f():` does."""
-    text = prompt.replace("\r\n", "\n").replace("\r", "\n")
-    newline = "\r\n" if "\r\n" in prompt else "\n"
-    code, tree = text, parse(text)
-    if not tree and (headers := _HEADER.findall(text)):
-        code = f"{text}\n{headers[-1]}    pass"
-        tree = parse(code)
+    return _read(with_lf(prompt), _newline(prompt))
+
+
+def read_parts(prompt: str) -> list[Source]:
+    """The prompt as modules that follow one another; none if it is not Python.
+
+    A task's variants mostly differ above the first definition or in the last. Cut there, they share
+    what lies between, however long, and it is parsed and tokenized once.
+    """
+    text, newline = with_lf(prompt), _newline(prompt)
+    starts = [match.end() for match in _DEFINITION.finditer(text)]
+    cuts = sorted({0, *starts[:1], *starts[-1:]})
+    parts = [_read(text[a:b], newline) for a, b in pairwise([*cuts, len(text)])]
+    # A cut inside a string or a statement leaves the part above it unfinished.
+    if not all(part and part.code == part.text for part in parts[:-1]) or not parts[-1]:
+        parts = [_read(text, newline)]
+    return list(filter(None, parts))
+
+
+def _newline(prompt: str) -> str:
+    return "\r\n" if "\r\n" in prompt else "\n"
+
+
+@lru_cache(maxsize=16)
+def _read(text: str, newline: str) -> Source | None:
+    code, tree = complete(text)
     # Python's tokenizer and parser disagree on a backslash that joins code to a line with none.
     # `$` is an error anywhere but in a string or a comment, where such a backslash does no harm.
     if not tree or ("\\\n" in code and not parse(_STRAY_BACKSLASH.sub("$", code))):

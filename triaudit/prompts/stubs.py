@@ -1,12 +1,22 @@
 """The structure of a Python stub: what it leaves to be written, and what it provides."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterable
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
+
+_HEADER = re.compile(
+    r"^([ \t]*+)(?:async|def|class|if|elif|else|for|while|with|try|except|finally|case)\b",
+    re.MULTILINE,
+)
+
+
+def with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse(source: str) -> ast.Module | None:
@@ -18,9 +28,18 @@ def parse(source: str) -> ast.Module | None:
         return None
 
 
+def complete(prompt: str) -> tuple[str, ast.Module | None]:
+    """The prompt, with a `pass` if it stops where a block should start, and the tree of that."""
+    tree = parse(prompt)
+    if not tree and (headers := _HEADER.findall(prompt)):
+        prompt += f"\n{headers[-1]}    pass"
+        tree = parse(prompt)
+    return prompt, tree
+
+
 def parse_stub(prompt: str) -> ast.Module | None:
     """Like `parse`, but the prompt may end in a signature that has no body yet."""
-    return parse(prompt) or parse(f"{prompt}\n{' ' * 16}...")
+    return complete(prompt)[1]
 
 
 def is_text(node: ast.stmt) -> bool:

@@ -1,14 +1,13 @@
 """The user's tasks as JSONL or JSON, with HumanEval's fields."""
 
 import ast
-import re
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from triaudit.errors import InputError
 from triaudit.files import read_records
-from triaudit.prompts.stubs import Definition, final_definition, parse, provided
+from triaudit.prompts.stubs import Definition, final_definition, parse, provided, with_lf
 from triaudit.prompts.tasks import ScriptSuite, Task
 
 
@@ -24,7 +23,7 @@ class TaskRecord(BaseModel):
     @field_validator("prompt", "canonical_solution", "test")
     @classmethod
     def _plain_line_ends(cls, text: str | None) -> str | None:
-        return text and re.sub(r"\r\n?", "\n", text)
+        return text and with_lf(text)
 
 
 def read_task_file(path: Path) -> list[Task]:
