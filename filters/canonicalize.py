@@ -6,7 +6,7 @@ import tokenize
 from copy import copy
 
 from triaudit.prompts.source import Edit, Source, read_source
-from triaudit.prompts.stubs import Definition, Import, is_placeholder, is_text
+from triaudit.prompts.stubs import Definition, Import, final_placeholder, is_placeholder, is_text
 
 SYSTEM_PROMPT = "You rewrite prompts for a code model. You never solve the task in them."
 _RULES = (
@@ -53,10 +53,8 @@ def as_stub(rewrite: str) -> str:
     """Without a last `pass`, which a model that continues the text would take for the answer."""
     source = read_source(rewrite)
     assert source
-    last = source.tree.body[-1]
-    while isinstance(last, Definition):
-        last = last.body[-1]
-    edits = [Edit(*source.span(last), "")] if is_placeholder(last) else []
+    last = final_placeholder(source.tree)
+    edits = [Edit(*source.span(last), "")] if last else []
     return source.edit(edits).rstrip() + source.newline
 
 

@@ -151,3 +151,28 @@ def test_task_folder(tmp_path):
 def test_bad_task_folder(tmp_path, files, message):
     with pytest.raises(InputError, match=message):
         load_tasks(save(tmp_path, {"double.py": STUB, "test_double.py": "", **files}))
+
+
+def test_data_files_reach_the_tests_exactly_as_saved(tmp_path):
+    folder = save(tmp_path, {"double.py": STUB, "test_double.py": "T", "data/a.csv": ""})
+    (tmp_path / "data/a.csv").write_bytes(b"\xef\xbb\xbfa\r\nb\r")
+    assert dict(load_tasks(folder)[0].suite.files)["data/a.csv"] == "\ufeffa\r\nb\r"
+    (tmp_path / "data/b.txt.gz").write_bytes(gzip.compress(b"b"))
+    with pytest.raises(InputError, match=r"b\.txt\.gz is not UTF-8 text"):
+        load_tasks(folder)
+
+
+def test_a_finished_function_keeps_its_last_statement(tmp_path):
+    stub = STUB + "\n\ndef later(x):\n    print(x)\n    raise NotImplementedError\n"
+    (task,) = load_tasks(save(tmp_path, {"double.py": stub, "test_double.py": "T"}))
+    assert (task.entry_point, task.prompt) == ("double", stub)
+
+
+def test_a_huge_prompt_is_refused_before_it_is_parsed(tmp_path):
+    huge = "x = 1\n" * 200_000
+    path = tmp_path / "tasks.jsonl"
+    path.write_text(json.dumps({**RECORD, "prompt": huge}))
+    with pytest.raises(InputError, match=r"line 1: prompt: .* at most 1000000 characters"):
+        load_tasks(str(path))
+    with pytest.raises(InputError, match=r"begins 'x = 1.* over 1,000,000 characters"):
+        load_tasks(save(tmp_path, {"double.py": huge, "test_double.py": "T"}))

@@ -225,3 +225,16 @@ def test_each_perturbation_of_an_example_pool_applies(name):
     pool = load_pool(str(EXAMPLES / name))
     applied = {v.perturbation for v in perturb(HUMANEVAL, pool, 0) if v.applied}
     assert applied == {each.id for each in pool.perturbations}
+
+
+def test_ready_made_prompts_get_the_line_ends_that_tasks_do(tmp_path):
+    prompt = (STUB + "    # be quick\n").replace("\n", "\r\n")
+    path = jsonl(tmp_path / "a.jsonl", {"task_id": "t/1", "prompt": prompt})
+    assert strip_comments(by_id(STUB, path)["ready-made/1"].prompt) == STUB
+
+
+def test_a_built_in_name_is_not_renamed(tmp_path):
+    path = tmp_path / "pool.toml"
+    path.write_text('[[perturbation]]\nid = "r"\nclass = "r"\nrename = { sum = "total", n = "k" }')
+    variant = by_id("def g(n):\n    return sum(n)\n", path)["r"]
+    assert (variant.prompt, variant.renames) == ("def g(k):\n    return sum(k)\n", {"n": "k"})

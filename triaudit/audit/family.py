@@ -22,8 +22,6 @@ from triaudit.prompts.visible import decode, visible_examples
 from triaudit.registry.families import Coarsening, Family, Label, LabelledTask, Reader, load_family
 from triaudit.registry.loading import locate, shipped
 
-__all__ = ["Family", "make_family", "misread_tasks", "resolve_family", "save_family"]
-
 _DELTA0_STEPS = 10**6
 
 
@@ -38,8 +36,7 @@ def resolve_family(
     if path is None:
         return make_family("standard", tasks, runner).model_copy(update={"registered": False})
     registered = load_family(path)
-    in_use = registered.model_copy(update={"tasks": registered.tasks[: len(tasks)]})
-    hashes = {task.id: task.hash for task in in_use.tasks}
+    hashes = {task.id: task.hash for task in registered.tasks[: len(tasks)]}
     for task in tasks:
         if hashes.get(task.task_id) != _hash(task):
             problem = "has changed" if task.task_id in hashes else "is new or has moved"
@@ -48,7 +45,7 @@ def resolve_family(
                 " was registered; use the tasks that it was made from, or run"
                 " `triaudit register-family` again."
             )
-    return _covering_identity(in_use, tasks)
+    return cut_to(registered, tasks)
 
 
 def _own_family(dataset: str) -> Path | None:
@@ -75,7 +72,7 @@ def make_family(
             for task, label in zip(tasks, labels, strict=True)
         ),
     )
-    return _covering_identity(family, tasks).sealed()
+    return cut_to(family, tasks).sealed()
 
 
 def _labels(tasks: Sequence[Task], reader: Reader, runner: Runner) -> list[Label]:
@@ -132,11 +129,14 @@ def misread_tasks(family: Family, tasks: Sequence[Task]) -> list[str]:
     ]
 
 
-def _covering_identity(family: Family, tasks: Sequence[Task]) -> Family:
-    """Raise δ₀ to identity's error, rounded up so that identity passes even with η = 0."""
+def cut_to(family: Family, tasks: Sequence[Task]) -> Family:
+    """The family of these tasks alone, with δ₀ raised to identity's error on them."""
+    ids = {task.task_id for task in tasks}
+    labelled = tuple(task for task in family.tasks if task.id in ids)
+    # Rounded up, so that identity passes even with η = 0.
     error = Fraction(len(misread_tasks(family, tasks)), len(tasks))
     measured = math.ceil(error * _DELTA0_STEPS) / _DELTA0_STEPS
-    return family.model_copy(update={"delta0": max(family.delta0, measured)})
+    return family.model_copy(update={"tasks": labelled, "delta0": max(family.delta0, measured)})
 
 
 def _hash(task: Task) -> str:

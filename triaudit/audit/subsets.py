@@ -4,7 +4,7 @@ import random
 from collections.abc import Collection
 from dataclasses import replace
 
-from triaudit.audit.family import misread_tasks
+from triaudit.audit.family import cut_to
 from triaudit.audit.plan import Plan
 from triaudit.cache import digest
 from triaudit.prompts.variants import CLEAN
@@ -24,15 +24,12 @@ def split_plan(plan: Plan, size: int) -> tuple[Plan, Plan]:
 
 def _part(plan: Plan, ids: Collection[str]) -> Plan:
     tasks = {id: task for id, task in plan.tasks.items() if id in ids}
-    setting, family = plan.setting, plan.setting.family
-    # As on any set of tasks, δ₀ covers the identity filter's error.
-    delta0 = max(family.delta0, len(misread_tasks(family, list(tasks.values()))) / len(tasks))
-    labelled = tuple(task for task in family.tasks if task.id in ids)
+    setting = plan.setting
     changes = {
         "tasks": len(tasks),
         "tasks_hash": digest(setting.tasks_hash, list(tasks)),
         "prompts_hash": digest(setting.prompts_hash, list(tasks)),
-        "family": family.model_copy(update={"tasks": labelled, "delta0": delta0}),
+        "family": cut_to(setting.family, list(tasks.values())),
     }
     variants = [variant for variant in plan.variants if variant.task_id in ids]
     return Plan(setting.model_copy(update=changes), tasks, variants)

@@ -5,6 +5,10 @@ import re
 import warnings
 from collections.abc import Iterable
 
+from triaudit.errors import InputError
+
+MAX_SOURCE_CHARS = 1_000_000  # a tree and its tokens take hundreds of times the text's memory
+
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
@@ -30,6 +34,11 @@ def parse(source: str) -> ast.Module | None:
 
 def complete(prompt: str) -> tuple[str, ast.Module | None]:
     """The prompt, with a `pass` if it stops where a block should start, and the tree of that."""
+    if len(prompt) > MAX_SOURCE_CHARS:
+        raise InputError(
+            f"The prompt that begins {prompt[:40]!r} has over {MAX_SOURCE_CHARS:,} characters;"
+            " shorten it."
+        )
     tree = parse(prompt)
     if not tree and (headers := _HEADER.findall(prompt)):
         prompt += f"\n{headers[-1]}    pass"
@@ -67,6 +76,14 @@ def is_unwritten(node: ast.stmt) -> bool:
     return isinstance(node, Function) and all(
         is_text(part) or is_placeholder(part) or isinstance(part, Import) for part in node.body
     )
+
+
+def final_placeholder(tree: ast.Module) -> ast.stmt | None:
+    """The `pass` or the like in which a stub ends, if it stands for a body yet to be written."""
+    last = tree.body[-1]
+    while isinstance(last, Definition) and is_unwritten(last):
+        last = last.body[-1]
+    return last if is_placeholder(last) else None
 
 
 def first_line(node: ast.stmt) -> int:

@@ -7,7 +7,14 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from triaudit.errors import InputError
 from triaudit.files import read_records
-from triaudit.prompts.stubs import Definition, final_definition, parse, provided, with_lf
+from triaudit.prompts.stubs import (
+    MAX_SOURCE_CHARS,
+    Definition,
+    final_definition,
+    parse,
+    provided,
+    with_lf,
+)
 from triaudit.prompts.tasks import ScriptSuite, Task
 
 
@@ -15,10 +22,10 @@ class TaskRecord(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
     task_id: str = Field(min_length=1)
-    prompt: str = Field(min_length=1)
+    prompt: str = Field(min_length=1, max_length=MAX_SOURCE_CHARS)
     entry_point: str | None = None
-    canonical_solution: str | None = None
-    test: str | None = None
+    canonical_solution: str | None = Field(None, max_length=MAX_SOURCE_CHARS)
+    test: str | None = Field(None, max_length=MAX_SOURCE_CHARS)
 
     @field_validator("prompt", "canonical_solution", "test")
     @classmethod

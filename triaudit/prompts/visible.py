@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from triaudit.prompts.examples import Example, read_examples
 from triaudit.prompts.informal import read_informal_examples
 from triaudit.prompts.signatures import signature
+from triaudit.prompts.stubs import with_lf
 from triaudit.registry.families import Label, Reader
 
 MAX_EXAMPLES = 3
@@ -16,7 +17,7 @@ def visible_examples(prompt: str, entry_point: str | None, reader: Reader) -> li
 
     Those from the task's own function on come first, so that a helper's cannot crowd them out.
     """
-    prompt = prompt.replace("\r\n", "\n")
+    prompt = with_lf(prompt)
     header = entry_point and re.search(rf"def {re.escape(entry_point)}\(", prompt)
     start = header.start() if header else 0
     for text in (prompt[start:], prompt[:start]):

@@ -1,6 +1,7 @@
 """Replace words of a prompt's prose, and rename its variables."""
 
 import ast
+import builtins
 import re
 import tokenize
 from collections.abc import Iterator, Mapping
@@ -43,6 +44,8 @@ def _fixed_names(source: Source) -> Iterator[str]:
             case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
                 yield name
             case ast.ClassDef(name=name):
+                yield name
+            case ast.Name(id=name) if hasattr(builtins, name):
                 yield name
             case ast.Import() | ast.ImportFrom() | ast.JoinedStr():
                 yield from re.findall(r"\w+", source.code[slice(*source.span(node))])

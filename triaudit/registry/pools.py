@@ -73,7 +73,8 @@ class ReadyLine(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
     task_id: str
-    prompt: str
+    prompt: Annotated[str, AfterValidator(lambda text: text.replace("\r\n", "\n"))]
+    """With LF line ends, as tasks' prompts have. A lone CR stays: it may be the attack."""
     entry_point: str | None = None
     kind: Text | None = Field(None, alias="class")
     hostile: bool | None = None

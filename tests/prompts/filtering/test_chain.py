@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from triaudit.errors import RunError
+from triaudit.errors import InputError, RunError
 from triaudit.prompts.filtering import chain
 
 PROMPTS = [f"prompt {n}" for n in range(500)]
@@ -65,3 +65,29 @@ def test_error_names_the_stage_and_the_original_prompt(apply, write):
     write("f.py", "def a(p): return p + '!'\ndef b(p): return {'x!': p}[p]")
     with pytest.raises(RunError, match=r"On task 2, the filter f.py:b .*KeyError.*line 2"):
         apply("f.py:a+f.py:b", ["x", "x", "y"])
+
+
+def test_composed_filters_keep_their_answers(opened, slow):
+    calls = []
+    with opened(lambda p: calls.append(p) or p + "#") as first, opened("strip_comments") as second:
+        first.apply(["x"])
+        calls.clear()
+        both = first.then(second)
+        assert (both.name, both.apply(["x"]), calls) == ("<lambda>+strip_comments", ["x"], [])
+        assert first.apply(["x"]) == ["x#"]
+
+
+def test_built_in_filters_refuse_prompts_in_another_language(apply):
+    with pytest.raises(InputError, match="combined edits Python, and task 0 is not valid Python"):
+        apply("identity+combined", ["int f() { // a\n}", "Write a parser."])
+    assert apply("identity", ["Write a parser."]) == ["Write a parser."]
+
+
+def test_an_attack_that_breaks_the_syntax_gets_past_a_built_in_filter(apply):
+    assert apply("strip_comments", ["x # a", "x( # a"]) == ["x", "x( # a"]
+
+
+def test_an_earlier_stage_may_make_or_break_the_python(apply, write):
+    write("flip.py", "def flip(p): return p[1:] if p[0] == '(' else '(' + p")
+    assert apply("flip.py:flip+strip_comments", ["(x # a"]) == ["x"]
+    assert apply("flip.py:flip+strip_comments", ["x # a"]) == ["(x # a"]

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 
 from triaudit.cache import Cache
-from triaudit.errors import RunError
+from triaudit.errors import InputError, RunError
 from triaudit.prompts.filtering.recording import Recording
 from triaudit.prompts.filtering.stage import Fault, Stage
+from triaudit.prompts.source import read_parts
 
 # The spot check repeats this many prompts at least, and goes on while its time lasts.
 SPOT_CHECK_PROMPTS = 16
@@ -46,6 +47,7 @@ class Filter:
             for text, label in zip(texts, labels, strict=True):
                 if text is not None:
                     distinct.setdefault(text, label)
+            stage.refuse_other_languages(distinct, prompts)
             answers = stage.answer(distinct)
             texts = [None if text is None else answers[text] for text in texts]
         return texts
@@ -59,6 +61,15 @@ class _CheckedStage:
         self._progress = progress
         self._recording = Recording(stage, cache) if stage.random else None
         self._answers: dict[str, str | None] = {}
+
+    def refuse_other_languages(self, labels: dict[str, str], originals: Sequence[str]) -> None:
+        """Python that an attack or an earlier stage broke goes through, and is measured."""
+        if self._stage.edits_python and labels and not any(map(read_parts, [*labels, *originals])):
+            first, *others = labels.values()
+            raise InputError(
+                f"The filter {self._stage.name} edits Python, and {first} is not valid Python"
+                f"{', nor is any other prompt' * bool(others)}; correct it, or use your own filter."
+            )
 
     def answer(self, labels: dict[str, str]) -> dict[str, str | None]:
         """Answers by prompt, for at least the prompts that `labels` names."""

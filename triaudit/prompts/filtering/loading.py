@@ -9,7 +9,7 @@ from pathlib import Path
 
 from triaudit.cache import Cache
 from triaudit.errors import InputError
-from triaudit.filters import BUILTIN
+from triaudit.filters import BUILTIN, identity
 from triaudit.prompts.filtering.chain import Filter
 from triaudit.prompts.filtering.commands import open_command
 from triaudit.prompts.filtering.functions import open_callable, open_function
@@ -73,7 +73,10 @@ def _names_a_file(part: str) -> bool:
 def _open_part(part: str, settings: FilterSettings, stack: ExitStack) -> Stage:
     name, presets = part.lower(), shipped("filters")
     if name in BUILTIN:
-        return Stage(name, one_by_one(BUILTIN[name]), built_in=True)
+        function = BUILTIN[name]
+        return Stage(
+            name, one_by_one(function), built_in=True, edits_python=function is not identity
+        )
     if name in presets:
         return _open_file(presets[name], name, settings, stack)
     if name.startswith("cmd:"):

@@ -49,6 +49,8 @@ class Stage:
     """The files that it has depended on so far."""
     random: bool = False
     built_in: bool = False
+    edits_python: bool = False
+    """It leaves any other text as it is."""
 
 
 def one_by_one(function: Callable[[str], str | None]) -> Batch:
