@@ -35,13 +35,14 @@ class Finished:
 def cli(tmp_path):
     """Run the installed command in a scratch folder, as a user would."""
 
-    def run(*args, stdin=None, env=None):
+    def run(*args, stdin=None, env=None, timeout=None):
         done = subprocess.run(
             [Path(sys.executable).with_name("triaudit"), *map(str, args)],
             input=stdin or "",
             capture_output=True,
             encoding="utf-8",
             cwd=tmp_path,
+            timeout=timeout,
             env={**os.environ, **(env or {})},
         )
         return Finished(done.returncode, done.stdout, done.stderr)

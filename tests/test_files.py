@@ -40,3 +40,9 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, name, data, message):
     (tmp_path / name).write_bytes(data)
     with pytest.raises(InputError, match=message):
         files.read_json_records(tmp_path / name)
+
+
+def test_a_private_file_stays_private_when_it_is_written_again(tmp_path):
+    (file := tmp_path / "report.md").touch(0o600)
+    files.write_text(file, "new")
+    assert (file.read_text(), file.stat().st_mode & 0o777) == ("new", 0o600)

@@ -15,6 +15,14 @@ import platformdirs
 
 from triaudit.errors import RunError
 
+_REMEDIES = {
+    sqlite3.SQLITE_FULL: "free some space",
+    sqlite3.SQLITE_READONLY: "make it writable",
+    sqlite3.SQLITE_BUSY: "let the program that has locked it finish",
+    sqlite3.SQLITE_CORRUPT: "delete the file",
+    sqlite3.SQLITE_NOTADB: "delete the file",
+}
+
 
 def cache_dir() -> Path:
     chosen = os.environ.get("TRIAUDIT_CACHE_DIR")
@@ -78,7 +86,10 @@ class Cache:
             with self._lock:
                 yield
         except (sqlite3.Error, OSError) as error:
+            # The low byte is the error's kind, without its detail.
+            kind = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            remedy = _REMEDIES.get(kind, "check its permissions and the free space")
             raise RunError(
-                f"The cache at {self._path} cannot be used ({error}); free some space, delete"
-                " the file if it is damaged, or set TRIAUDIT_CACHE_DIR to a writable folder."
+                f"The cache at {self._path} cannot be used ({error}); {remedy}, or set"
+                " TRIAUDIT_CACHE_DIR to another folder."
             ) from None

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import os
+import shutil
 import sys
 import tomllib
 import zlib
@@ -16,6 +17,7 @@ from triaudit.errors import InputError, RunError
 
 MAX_BYTES = 256 * 2**20
 MAX_RECORDS = 1_000_000
+_DEVICES = (Path("/dev"), Path("/dev/fd"))
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -122,13 +124,18 @@ def write_text(path: Path, text: str) -> None:
     """Write a whole file or leave the old one: a kill never leaves half of it."""
     data = text.encode("utf-8", "backslashreplace")
     try:
-        if path.exists() and not path.is_file():  # /dev/stdout or a pipe must not be replaced
-            path.write_bytes(data)
+        # A pipe must not be replaced, nor the log that /dev/stdout stands for.
+        if path.parent in _DEVICES or (path.exists() and not path.is_file()):
+            with path.open("ab") as stream:
+                stream.write(data)
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
         try:
+            partial.touch()
+            if target.exists():  # a private file stays private
+                shutil.copymode(target, partial)
             partial.write_bytes(data)
             partial.replace(target)
         finally:

@@ -6,7 +6,7 @@ import pytest
 from saved_runs import run_of
 from typer.testing import CliRunner
 
-from triaudit.cli.app import app
+from triaudit.cli.commands import app
 from triaudit.errors import InputError
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
