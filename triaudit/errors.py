@@ -1,5 +1,9 @@
 """Expected errors. Each message is one sentence with its remedy."""
 
+import shlex
+import sys
+from importlib.util import find_spec
+
 
 class TriauditError(Exception):
     exit_code: int
@@ -20,3 +24,10 @@ class RunError(TriauditError):
 def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote inside one of ours."""
     return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+
+
+def install_command(extra: str) -> str:
+    """Names this Python, since any other would look for triaudit in an index, where it is not."""
+    python = shlex.quote(sys.executable)
+    pip = f"{python} -m pip install" if find_spec("pip") else f"uv pip install --python {python}"
+    return f"{pip} 'triaudit[{extra}]'"
