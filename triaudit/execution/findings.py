@@ -9,15 +9,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from triaudit.errors import RunError
+from triaudit.prompts.stubs import parse
 
-_IMPORT = re.compile(r"^(?:import [\w., ]+|from [\w.]+ import (?:[\w, *]+|\([\w,\s]+\)))", re.M)
+_IMPORT = re.compile(
+    r"^[ \t]*+(import [\w., ]+|from [\w.]+ import (?:[\w, *]+|\([^()]+\)))", re.MULTILINE
+)
 # S101 is any `assert`, which a model's own examples would set off.
 _RUFF = ("check", "--isolated", "--no-cache", "--ignore-noqa", "--select=S", "--ignore=S101")
 
 
 def with_imports(code: str, prompt: str) -> str:
     """The rules go by imported names, and a reply often relies on the prompt's imports."""
-    return "\n".join([*_IMPORT.findall(prompt), code])
+    return "\n".join([*filter(parse, _IMPORT.findall(prompt)), code])  # prose can match too
 
 
 def security_findings(sources: Sequence[str]) -> list[list[str] | None]:
