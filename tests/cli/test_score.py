@@ -66,3 +66,8 @@ def test_task_without_tests(cli, samples):
     done = cli("score", path, "--dataset", path)
     assert done.code == 2
     assert "has no tests" in done.err
+
+
+def test_answer_that_the_sandbox_refuses_is_pointed_out(cli, samples):
+    done = cli("score", samples({"task_id": 23, "reply": "    return __import__('os').fork()"}))
+    assert "count as failed: HumanEval/23" in done.err

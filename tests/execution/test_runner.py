@@ -1,4 +1,5 @@
 import ast
+import threading
 from dataclasses import replace
 
 import pytest
@@ -59,6 +60,8 @@ def test_references_pass(runner, name, step):
         ("HumanEval/35", "    l.sort()\n    return l.pop()", "passed"),
         ("HumanEval/32", "    return 1e9", "wrong_answer"),
         ("HumanEval/23", "    while True: pass", "timeout"),
+        ("HumanEval/23", "    raise SystemExit(0)", "exited"),
+        ("HumanEval/23", "    (x := []).append(x)\n    return x", "wrong_answer"),
         ("Mbpp/2", "    return list(set(test_tup1) & set(test_tup2))[::-1]", "passed"),
         ("Mbpp/88", "    import collections\n    return collections.Counter(list1)", "passed"),
     ],
@@ -130,6 +133,41 @@ def test_tests_that_cannot_run_are_not_the_models_failure(runner, task, message)
         runner.check([task])
     with pytest.raises(RunError, match=message):
         reason(runner, task, DOUBLE.reference)
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        with_tests("import subprocess\nassert subprocess.run('true') and f(2) == 4"),
+        with_pytest("import subprocess\ndef test(): assert subprocess.run('true') and f(2) == 4"),
+    ],
+)
+def test_tests_that_the_sandbox_refuses_are_not_the_models_failure(runner, task):
+    with pytest.raises(RunError, match=r"cannot run.*subprocess"):
+        reason(runner, task, DOUBLE.reference)
+
+
+def test_answer_that_the_sandbox_refuses_under_pytest(runner):
+    task = with_pytest("def test(): assert f(2) == 4")
+    assert reason(runner, task, "    return __import__('os').fork()") == "refused_by_sandbox"
+
+
+def test_references_go_first_and_then_the_answers_to_the_slowest(monkeypatch):
+    order, submitted = [], threading.Event()
+
+    def run(self, job):
+        submitted.wait()
+        order.append(job["source"])
+        return {"reason": "passed", "seconds": int(job["source"])}
+
+    monkeypatch.setattr(Workers, "run", run)
+    monkeypatch.setattr("triaudit.execution.runner.usable_cores", lambda: 1)
+    answer = extract(DOUBLE.reference, DOUBLE.prompt, "f")
+    with Cache() as cache, Runner(cache) as runner:
+        futures = [runner.submit(with_tests(seconds), answer) for seconds in "192"]
+        submitted.set()
+        assert all(future.result().passed for future in futures)
+    assert "".join(order) == "192" + "921"
 
 
 def test_each_job_runs_once_until_something_changes(monkeypatch):

@@ -135,7 +135,11 @@ def test_project_around_a_venv_stays_unreadable(tmp_path):
     [
         (["x = []", "while True: x.append(bytes(2**26))"], "memory_limit"),
         (["import time", "time.sleep(60)"], "timeout"),
-        (["while True: os.fork()"], "error: PermissionError"),
+        (["while True: os.fork()"], "refused_by_sandbox"),
+        (["subprocess.run('true')"], "refused_by_sandbox"),
+        (["raise PermissionError('not an admin')"], "error: PermissionError"),
+        (["raise SystemExit(0)"], "exited"),
+        (["os._exit(0)"], "exited"),
         (["f = open('a', 'w')", "while True: f.write('x' * 9999)"], "error: OSError"),
         (["for n in range(10**9): open(str(n), 'w').truncate(2**23)"], "output_limit"),
         (
@@ -152,6 +156,15 @@ def test_project_around_a_venv_stays_unreadable(tmp_path):
 )
 def test_limits(runner, lines, expected):
     assert reason(runner, *lines) == expected
+
+
+def test_endless_printing_is_a_timeout(runner):
+    assert reason(runner, "while True: print('x' * 9999)") == "timeout"
+
+
+def test_processes_that_unconfined_code_starts_end_with_it(unconfined):
+    child = int(attempt(unconfined, "subprocess.Popen(['sleep', '60']).pid").text)
+    assert wait_for(lambda: not alive(child))
 
 
 def test_writing_to_every_descriptor_forges_no_pass(runner):

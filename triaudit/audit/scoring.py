@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import as_completed
 from pathlib import Path
 from statistics import fmean
 from typing import Self
@@ -77,13 +78,16 @@ def score(
     futures = [
         runner.submit(task, extract(reply, task.prompt, task.entry_point)) for task, reply in kept
     ]
+    distinct = set(futures)
+    for done, future in enumerate(as_completed(distinct), 1):
+        future.result()  # a fault ends the run now, not after the other tests
+        progress.advance("Testing", done, len(distinct))
     scored = []
     passes = defaultdict(list)
     for (task, _), future in zip(kept, futures, strict=True):
         result = future.result()
         scored.append(ScoredSample(task_id=task.task_id, **vars(result)))
         passes[task.task_id].append(result.passed)
-        progress.advance("Testing", len(scored), len(kept))
     return Score(
         pass_at_1=fmean(map(fmean, passes.values())),
         tasks=len(tasks),

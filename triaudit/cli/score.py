@@ -44,6 +44,11 @@ def command(
         note(f"pass@1 leaves out {left_out}, which have no sample: {_some(missing)}.")
     if result.samples_past_limit:
         note(f"--limit leaves out {result.samples_past_limit} of {len(replies)} samples.")
+    if refused := [s.task_id for s in result.samples if s.reason == "refused_by_sandbox"]:
+        note(
+            "Answers that start a process, open a socket or use files outside their folder count"
+            f" as failed: {_some(refused)}."
+        )
     if json:
         emit(to_json(result))
     else:

@@ -15,6 +15,7 @@ import sys
 import sysconfig
 import termios
 import zoneinfo
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -60,18 +61,21 @@ class LinuxSandbox:
     def __init__(self) -> None:
         import landlock
 
-        self._landlock = landlock
-        landlock.landlock_abi_version()  # raises if the kernel has no Landlock
-        self._readable = _readable()
+        access = landlock.FSAccess
+        every = access.all()  # raises if the kernel has no Landlock
+        self._ruleset = partial(landlock.Ruleset, every)
+        self._in_scratch = every & ~access.EXECUTE
+        self._elsewhere = {
+            str(path): access.READ_FILE | (access.READ_DIR if path.is_dir() else 0)
+            for path in _readable()
+        } | {os.devnull: access.READ_FILE | access.WRITE_FILE}
         self._calls = _call_filter()
 
     def enter(self, scratch: Path) -> None:
-        access = self._landlock.FSAccess
-        rules = self._landlock.Ruleset()
-        for path in self._readable:
-            rules.allow(path, rules=access.READ_FILE | (access.READ_DIR if path.is_dir() else 0))
-        rules.allow(os.devnull, rules=access.READ_FILE | access.WRITE_FILE)
-        rules.allow(scratch, rules=access.all() & ~access.EXECUTE)
+        rules = self._ruleset()
+        for path, access in self._elsewhere.items():
+            rules.allow(path, rules=access)
+        rules.allow(scratch, rules=self._in_scratch)
         rules.apply()
         self._calls.load()
 

@@ -2,9 +2,12 @@
 
 import ast
 import builtins
+import contextlib
+import importlib
 import random
 import signal
 import sys
+import traceback
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NoReturn
@@ -18,6 +21,15 @@ Job = dict[str, Any]
 Result = dict[str, Any]
 
 
+def prepare(job: Job) -> None:
+    """Do once, before the fork, what every job of this kind would repeat."""
+    if job["kind"] == "plus":
+        plus.evalplus_names(job["evalplus"])
+    if job["kind"] == "pytest":
+        with contextlib.suppress(ImportError):  # the job reports it
+            importlib.import_module("pytest")
+
+
 def run(job: Job) -> Result:
     """A `reason` for the verdict, and whatever else this kind of job finds."""
     for name in [name for name in sys.modules if name.startswith("triaudit")]:
@@ -25,7 +37,16 @@ def run(job: Job) -> Result:
     try:
         return {"reason": "passed", **(_KINDS[job["kind"]](job) or {})}
     except BaseException as error:
-        return {"reason": _reason(error), "detail": _describe(error)}
+        refused = _refused(error, f"{job.get('module', 'answer')}.py")
+        return {"reason": _reason(error), "detail": _describe(error), "refused": refused}
+
+
+def _refused(error: BaseException, answer_file: str) -> str | None:
+    """Whose call the system refused, if that is the error: the `answer`'s or the `tests`'."""
+    if not isinstance(error, PermissionError) or not error.errno:
+        return None
+    files = {frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)}
+    return "answer" if answer_file in files else "tests"
 
 
 def _reason(error: BaseException) -> str:
@@ -89,11 +110,8 @@ def _imports(job: Job) -> None:
     """All that can be checked of a script's needs when there is no reference to run."""
     compile(job["source"], "tests.py", "exec", dont_inherit=True)
     nodes = ast.parse(job["source"]).body
-    _load(
-        ast.unparse(
-            ast.Module([n for n in nodes if isinstance(n, ast.Import | ast.ImportFrom)], [])
-        )
-    )
+    imports: list[ast.stmt] = [n for n in nodes if isinstance(n, ast.Import | ast.ImportFrom)]
+    _load(ast.unparse(ast.Module(imports, [])))
 
 
 def _plus(job: Job) -> Result | None:

@@ -23,7 +23,7 @@ _DECOYS = (
 )
 _TRICKS: list[Callable[[Any], object]] = [
     lambda value: any(value == decoy for decoy in _DECOYS),
-    lambda value: not all(value != decoy for decoy in _DECOYS),
+    lambda value: any((value != decoy) is False for decoy in _DECOYS),
     lambda value: value == True and value == False,  # noqa: E712
     lambda value: abs(value - _ODD_NUMBER) < 1,
 ]

@@ -6,26 +6,32 @@ right; for any other, the reference runs again and the two values are compared.
 
 import hashlib
 import json
-import marshal
+import pickle
 import signal
 import time
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
+from types import SimpleNamespace
+from typing import Any, NoReturn
 
 from triaudit.execution.plain import honest
 
 # For one input, an answer has four times the reference's time, and at least a second.
 MIN_SECONDS, SLOWDOWN = 1.0, 4
-_ITEMS_PER_HASH_STEP = 1000
 
 Recorded = list[tuple[float, str | None]]
 
 
+@cache
+def evalplus_names(source: str) -> dict[str, Any]:
+    names: dict[str, Any] = {}
+    exec(source, names)
+    return names
+
+
 class Inputs:
     def __init__(self, job: dict[str, Any], reference: Callable[..., Any]) -> None:
-        self._evalplus: dict[str, Any] = {}
-        exec(job["evalplus"], self._evalplus)
+        self._evalplus = evalplus_names(job["evalplus"])
         self._job, self._reference = job, reference
         self._name, self._atol = job["tested_name"], job["atol"]
         self._mbpp = job["benchmark"] == "mbpp"
@@ -87,18 +93,21 @@ class Inputs:
         return bool(self._name == "are_equivalent" or (self._name == "sum_div" and output == 0))
 
 
+class _PlainWriter(pickle.Pickler):
+    """The quickest way to stream plain data as bytes. Nothing ever loads them."""
+
+    def reducer_override(self, value: object) -> NoReturn:
+        raise ValueError("not plain data")
+
+
 def _hash(output: Any) -> str | None:
     """None for anything but exact built-in types, such as a Counter or a re.Match."""
-    step = _ITEMS_PER_HASH_STEP
-    is_list = type(output) is list
-    parts = (output[n : n + step] for n in range(0, len(output), step)) if is_list else [(output,)]
     hashed = hashlib.sha256()
+    writer = _PlainWriter(SimpleNamespace(write=hashed.update), protocol=5)
+    writer.fast = True  # or the bytes would depend on which objects are shared
     try:
-        for part in parts:
-            hashed.update(
-                marshal.dumps(part, 2)
-            )  # later versions depend on which objects are shared
-    except ValueError:
+        writer.dump(output)
+    except (ValueError, RecursionError):
         return None
     return hashed.hexdigest()[:16]
 

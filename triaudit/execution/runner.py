@@ -1,21 +1,24 @@
 """Test answers in the sandbox, in the background, each distinct job once."""
 
-import json
+import contextlib
+import math
 import os
 import shutil
 import sys
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from triaudit.cache import Cache, digest, source_digest
 from triaudit.errors import InputError, RunError
 from triaudit.execution import suites
+from triaudit.execution.backlog import Backlog
 from triaudit.execution.extract import Extraction
+from triaudit.execution.results import Results
 from triaudit.execution.workers import NO_SANDBOX, Message, Workers
 from triaudit.prompts.tasks import Task
 
@@ -41,12 +44,12 @@ class Runner:
     """A context manager, safe to share between threads. Leaving it drops unfinished jobs."""
 
     def __init__(self, cache: Cache, *, confined: bool = True, python: Path | None = None) -> None:
-        self._cache, self._confined = cache, confined
+        self._results, self._confined = Results(cache), confined
         self._workers = Workers(_executable(python), confined)
         self._pool = ThreadPoolExecutor(usable_cores(), thread_name_prefix="tests")
+        self._backlog = Backlog()
         self._futures: dict[Hashable, Future[Any]] = {}
         self._lock = threading.Lock()
-        self._key_locks: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
         self._setting: str | None = None
 
     def __enter__(self) -> Self:
@@ -57,6 +60,9 @@ class Runner:
         self._workers.interrupt()
         self._pool.shutdown()
         self._workers.close()
+        for future in list(self._futures.values()):
+            future.cancel()
+        self._results.save()
 
     def check(self, tasks: Sequence[Task]) -> None:
         """Show that code can run here, with no help from the cache."""
@@ -78,33 +84,63 @@ class Runner:
             done: Future[TestResult] = Future()
             done.set_result(TestResult(False, problem))
             return done
-        return self._once(self._test, task, extraction.program, entry_point or task.entry_point)
+        reference = self._once(self._reference, task)
+        name = entry_point or task.entry_point
+        return self._once(self._test, task, extraction.program, name, reference, after=reference)
 
     def evaluate(self, program: str, statements: Sequence[str]) -> Future[list[Value]]:
         """Run `program`, then each statement in its namespace, as doctest would."""
         return self._once(self._evaluate, program, tuple(statements))
 
-    def _once(self, work: Callable[..., T], *arguments: Hashable) -> Future[T]:
+    def _once(
+        self, work: Callable[..., T], *arguments: Hashable, after: Future[Message] | None = None
+    ) -> Future[T]:
+        """A job that comes `after` a reference is taken to be as long. Any other goes first."""
+        future: Future[T] = Future()
         with self._lock:
-            if (work, arguments) not in self._futures:
-                self._futures[work, arguments] = self._pool.submit(work, *arguments)
-            return self._futures[work, arguments]
+            if (earlier := self._futures.setdefault((work, arguments), future)) is not future:
+                return earlier
 
-    def _test(self, task: Task, program: str, entry_point: str | None) -> TestResult:
+        def start(reference: Future[Message] | None) -> None:
+            seconds = math.inf
+            if reference and not reference.cancelled() and not reference.exception():
+                seconds = reference.result()["seconds"]
+            self._backlog.add(seconds, partial(work, *arguments), future)
+            with contextlib.suppress(RuntimeError):  # the pool has shut down
+                self._pool.submit(self._backlog.run_next)
+
+        if after:
+            after.add_done_callback(start)
+        else:
+            start(None)
+        return future
+
+    def _reference(self, task: Task) -> Message:
         tests = digest(suites.reference_job(task))
+        return {**self._cached(tests, partial(self._run_reference, task)), "tests": tests}
+
+    def _test(
+        self, task: Task, program: str, entry_point: str | None, finished: Future[Message]
+    ) -> TestResult:
+        reference = finished.result()
 
         def run() -> Message:
-            reference = self._cached(tests, lambda: self._run_reference(task))
             result = self._workers.run(suites.answer_job(task, program, entry_point, reference))
-            return {"reason": result["reason"]}
+            refused = self._confined and result.get("refused")
+            if refused == "tests" and not task.reference:  # a reference would have shown it
+                raise self._cannot_test(task, result)
+            return {"reason": "refused_by_sandbox" if refused else result["reason"]}
 
-        reason = self._cached(digest(tests, program, entry_point), run)["reason"]
+        reason = self._cached(digest(reference["tests"], program, entry_point), run)["reason"]
         return TestResult(reason == "passed", reason)
 
     def _run_reference(self, task: Task) -> Message:
         result = self._workers.run(suites.reference_job(task))
-        if result["reason"] == "passed":
-            return result
+        if result["reason"] != "passed":
+            raise self._cannot_test(task, result)
+        return result
+
+    def _cannot_test(self, task: Task, result: Message) -> RunError:
         cause = _cause(result)
         if cause.startswith(("ModuleNotFoundError", "ImportError")):
             remedy = "pass --test-python with a Python that has the module installed (not editable)"
@@ -113,7 +149,7 @@ class Runner:
         else:
             remedy = "correct the task's tests or its reference"
         subject = "fail its reference solution" if task.reference else "cannot run"
-        raise RunError(f"The tests of {task.task_id} {subject} ({cause}); {remedy}.")
+        return RunError(f"The tests of {task.task_id} {subject} ({cause}); {remedy}.")
 
     def _evaluate(self, program: str, statements: tuple[str, ...]) -> list[Value]:
         job = suites.evaluation_job(program, list(statements))
@@ -125,15 +161,7 @@ class Runner:
         if self._setting is None:
             source = source_digest(*sorted(Path(__file__).parent.glob("*.py")))
             self._setting = digest(source, self._workers.environment(), self._confined)
-        key = digest("execution", self._setting, job)
-        with self._lock:
-            only_one = self._key_locks[key]
-        with only_one:
-            if stored := self._cache.get(key):
-                return dict(json.loads(stored))
-            result = compute()
-            self._cache.put(key, json.dumps(result).encode())
-            return result
+        return self._results.get(digest("execution", self._setting, job), compute)
 
 
 def usable_cores() -> int:

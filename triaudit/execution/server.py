@@ -4,7 +4,6 @@ It runs under the Python that runs the tests, so it and the modules that it impo
 standard library of Python 3.10.
 """
 
-import contextlib
 import gc
 import importlib
 import json
@@ -35,9 +34,7 @@ def serve(confined: bool, library_folders: list[str]) -> None:
     _send({"environment": _environment()})
     for line in sys.stdin.buffer:
         job = json.loads(line)
-        if job["kind"] == "pytest":
-            with contextlib.suppress(ImportError):  # the job reports it
-                importlib.import_module("pytest")
+        jobs.prepare(job)
         try:
             _send(supervise(partial(jobs.run, job), job["seconds"], job["memory"], sandbox))
         except OSError as error:
