@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from triaudit.prompts.stubs import with_lf
+
 _END_TOKEN = re.compile(r"<\|(?:im_end|endoftext|eot_id|end|EOT|file_sep)\|>|</s>\s*\Z")
 _THINKING_START = re.compile(r"\s*<think(?:ing)?>")
 _THINKING_END = re.compile(r"</think(?:ing)?>")
@@ -25,7 +27,7 @@ class Block:
 
 def answer_part(reply: str) -> str | None:
     """The reply without its reasoning. None if the reasoning never ends."""
-    text = _END_TOKEN.split(re.sub(r"\r\n?", "\n", reply).removeprefix("\ufeff"), maxsplit=1)[0]
+    text = _END_TOKEN.split(with_lf(reply).removeprefix("\ufeff"), maxsplit=1)[0]
     if not _THINKING_START.match(text):  # a chat template may have opened the reasoning
         return _LONE_THINKING_END.split(text, maxsplit=1)[-1]
     _, *answer = _THINKING_END.split(text, maxsplit=1)

@@ -9,7 +9,7 @@ from triaudit.execution import readings
 from triaudit.execution.blocks import Block, answer_part, split_blocks
 from triaudit.execution.program import assemble, bound_names, free_names
 from triaudit.execution.readings import Prompt, Reading
-from triaudit.execution.salvage import Salvaged
+from triaudit.execution.salvage import Salvaged, salvage
 from triaudit.prompts import stubs
 
 MAX_ANSWER_CHARS = 200_000
@@ -97,10 +97,12 @@ def _readings(modules: dict[Block, Salvaged], prompt: Prompt) -> Iterator[Readin
 def _with_helpers(reading: Reading, modules: dict[Block, Salvaged], prompt: Prompt) -> Reading:
     """Add the reply's other blocks that define names which the answer needs."""
     others = [
-        m for block, m in reversed(modules.items()) if block.fenced and m.text != reading.code
+        module
+        for block, module in reversed(modules.items())
+        if block.fenced and module.text != reading.written.text
     ]
-    while others and (tree := stubs.parse(reading.code)):
-        missing = free_names(tree) - {prompt.entry_point}
+    while others:
+        missing = free_names(reading.written.tree) - {prompt.entry_point}
         helper = next(
             (m for m in others if any(bound_names(n) & missing for n in m.tree.body)), None
         )
@@ -108,16 +110,15 @@ def _with_helpers(reading: Reading, modules: dict[Block, Salvaged], prompt: Prom
             break
         others.remove(helper)
         nodes = [node for node in helper.tree.body if prompt.entry_point not in bound_names(node)]
-        reading = Reading(
-            stubs.source_of(nodes, helper.text) + reading.code, nodes + reading.statements
-        )
+        written = salvage(stubs.source_of(nodes, helper.text) + reading.written.text)
+        reading = Reading(written, nodes + reading.statements)
     return reading
 
 
 def _finish(reading: Reading, prompt: Prompt) -> Extraction:
-    code = reading.code.strip("\n") + "\n"
+    code = reading.written.text.strip("\n") + "\n"
     program = assemble(prompt.context, reading.statements, prompt.entry_point)
-    return Extraction(program, code, _body(code, prompt.entry_point))
+    return Extraction(program, code, _body(reading.written, prompt.entry_point, code))
 
 
 def _without_answer(modules: dict[Block, Salvaged], prompt: Prompt) -> Extraction:
@@ -137,7 +138,7 @@ def _without_answer(modules: dict[Block, Salvaged], prompt: Prompt) -> Extractio
     if not looks_like_code and not (parses and nodes and (fenced or "(" in block.text)):
         return Extraction("", "", "", "no_code")
     if prompt.entry_point is None and nodes:
-        return _finish(Reading(module.text, nodes), prompt)
+        return _finish(Reading(module, nodes), prompt)
     if not broken_entry and (parses or any(isinstance(n, stubs.Definition) for n in nodes)):
         return Extraction("", module.text, module.text, "missing_entry_point")
     cut = block.last and _stops_short(block.text)
@@ -153,15 +154,14 @@ def _stops_short(text: str) -> bool:
     )
 
 
-def _body(code: str, entry_point: str | None) -> str:
-    tree = stubs.parse(code)
-    entry = tree and readings.definition(tree.body, entry_point)
+def _body(written: Salvaged, entry_point: str | None, default: str) -> str:
+    entry = readings.definition(written.tree.body, entry_point)
     if not entry:
-        return code
+        return default
     statements = entry.body[1:] if stubs.is_text(entry.body[0]) else entry.body
     if not statements:
         return ""
-    lines = code.split("\n")
+    lines = written.text.split("\n")
     start = stubs.first_line(statements[0]) - 1
     first = lines[start].encode()
     if start + 1 == statements[0].lineno and first[: statements[0].col_offset].strip():

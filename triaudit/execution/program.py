@@ -7,6 +7,7 @@ import ast
 import builtins
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 
 from triaudit.prompts.stubs import Definition, Function, Import, is_text, is_unwritten
 
@@ -16,7 +17,8 @@ _BUILTINS = {name for name in vars(builtins) if not name.startswith("_")}
 def assemble(context: list[ast.stmt], answer: list[ast.stmt], entry_point: str | None) -> str:
     """`context` is the prompt's statements, which the answer may use or replace."""
     nodes = _without_echoed_stubs([*context, *answer])
-    callers = _callers(nodes, entry_point)
+    # Most answers have no statement that needs this walk of every function.
+    callers = cache(lambda: _callers(nodes, entry_point))
     end = max((n for n, node in enumerate(nodes) if entry_point in bound_names(node)), default=0)
     future: list[ast.stmt] = []
     body: list[ast.stmt] = []
@@ -27,7 +29,7 @@ def assemble(context: list[ast.stmt], answer: list[ast.stmt], entry_point: str |
             body.append(node)
         elif isinstance(node, Definition | Import):
             body.append(node if number < end else _optional(node))
-        elif not _is_example(node, callers, trailing=number > end):
+        elif not _is_example(node, callers(), trailing=number > end):
             body.append(_optional(node))
     return ast.unparse(ast.Module(future + body, [])) + "\n"
 

@@ -29,7 +29,7 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Reading:
-    code: str
+    written: Salvaged
     """What the model wrote."""
     statements: list[ast.stmt]
     """What runs, after the prompt's context."""
@@ -37,7 +37,7 @@ class Reading:
 
 @lru_cache(maxsize=64)
 def read_prompt(text: str, entry_point: str | None) -> Prompt:
-    text = re.sub(r"\r\n?", "\n", text)
+    text = stubs.with_lf(text)
     tree = stubs.parse_stub(text)
     nodes = (tree or salvage(text).tree).body
     stub = definition(nodes, entry_point)
@@ -69,7 +69,7 @@ def as_whole(text: str, module: Salvaged, prompt: Prompt) -> Reading | None:
         return isinstance(node, ast.Assign) and not rebinds and not starts_indented(text)
 
     nodes = module.tree.body
-    return Reading(module.text, nodes) if any(map(defines, nodes)) and not returns(nodes) else None
+    return Reading(module, nodes) if any(map(defines, nodes)) and not returns(nodes) else None
 
 
 def as_body(text: str, prompt: Prompt) -> Reading | None:
@@ -98,7 +98,9 @@ def _as_rest_of_text(text: str, prompt: Prompt) -> Reading | None:
     if not found or stubs.last_line(found) <= prompt.text.rstrip().count("\n") + prompt.complete:
         return None
     own = salvage(f"{_signature(found)}\n{text}")
-    return Reading(own.text if definition(own.tree.body, found.name) else text, joined.tree.body)
+    if not definition(own.tree.body, found.name):
+        own = Salvaged(text, ast.Module([], []), ())
+    return Reading(own, joined.tree.body)
 
 
 def _as_function_body(text: str, prompt: Prompt) -> Reading | None:
@@ -117,7 +119,7 @@ def _as_function_body(text: str, prompt: Prompt) -> Reading | None:
         if returns(first.body) or not must_return:
             merged = copy.copy(stub)
             merged.body = [n for n in stub.body if not stubs.is_placeholder(n)] + first.body
-            return Reading(found.text, [merged, *rest])
+            return Reading(found, [merged, *rest])
     return None
 
 
