@@ -42,3 +42,14 @@ def test_a_full_disk_keeps_what_was_stored():
         with pytest.raises(RunError, match="full"):
             cache.put("b", bytes(100_000))
         assert cache.get_many("ab") == {"a": b"kept"}
+
+
+def test_a_damaged_index_never_gives_another_key_s_value():
+    with Cache() as cache:
+        cache.put_many({"first": b"1", "second": b"passed", "third": b"failed"})
+    file = cache_dir() / "cache.sqlite"
+    data = file.read_bytes()
+    assert data.count(b"third\x03") == 1  # the key, and the number of its row
+    file.write_bytes(data.replace(b"third\x03", b"third\x02"))
+    with Cache() as cache:
+        assert cache.get_many(["first", "third"]) == {"first": b"1"}

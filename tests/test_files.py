@@ -14,6 +14,7 @@ CLEAN = b'{"task_id": "a"}\n{"task_id": "b\xe2\x80\xa8"}\n'
         ("clean.jsonl", CLEAN),
         ("windows é.jsonl", b"\xef\xbb\xbf" + CLEAN.replace(b"\n", b"\r\n\r\n").rstrip()),
         ("array.jsonl", b" [" + CLEAN.replace(b"\n", b",", 1) + b"]"),
+        ("extra.jsonl", CLEAN.replace(b"}", b', "Task_ID": 7}')),
         ("upper.jsonl.GZ", gzip.compress(CLEAN.replace(b"task_id", b"Task_ID"))),
     ],
 )
@@ -27,6 +28,7 @@ def test_ordinary_files_read_alike(tmp_path, name, data):
     ("name", "data", "message"),
     [
         ("a.jsonl", b'{}\n{"a": "\xe9"}', "line 2: not UTF-8"),
+        ("a.jsonl", b"\xef\xbb\xbf{}\n\xe9", "line 2: not UTF-8"),
         ("a.jsonl", b"{}\n\n{oops}", "line 3: not valid JSON"),
         ("a.jsonl", b"{}\n7", "line 2: expected a JSON object"),
         ("a.jsonl", b"[" * 100_000, "too deep"),

@@ -57,10 +57,19 @@ class Cache:
 
     def get_many(self, keys: Iterable[str]) -> dict[str, bytes]:
         """Return the entries that exist. A damaged entry counts as absent."""
-        query = "SELECT key, value, crc FROM work WHERE key IN (SELECT value FROM json_each(?))"
+        # The key is read from the row, since a damaged index can point at another's.
+        query = (
+            "SELECT key, value, crc FROM work WHERE rowid IN"
+            " (SELECT rowid FROM work WHERE key IN (SELECT value FROM json_each(?)))"
+        )
+        wanted = set(keys)
         with self._guarded():
-            rows = self._db.execute(query, [json.dumps(list(keys))]).fetchall()
-        return {k: v for k, v, crc in rows if isinstance(v, bytes) and zlib.crc32(v) == crc}
+            rows = self._db.execute(query, [json.dumps(list(wanted))]).fetchall()
+        return {
+            key: value
+            for key, value, crc in rows
+            if key in wanted and isinstance(value, bytes) and zlib.crc32(value) == crc
+        }
 
     def get(self, key: str) -> bytes | None:
         return self.get_many([key]).get(key)

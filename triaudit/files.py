@@ -35,7 +35,7 @@ def read_text(path: Path) -> str:
     try:
         return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8.") from None
 
 
@@ -53,7 +53,7 @@ def read_json_records(path: Path) -> list[tuple[str, dict[str, Any]]]:
         items = [(f"{path}, item {n}", value) for n, value in enumerate(values, 1)]
     else:
         # Not splitlines(): JSON strings may hold a raw U+2028.
-        lines = _capped(text.split("\n", MAX_RECORDS), path)
+        lines = _capped(text.rstrip().split("\n", MAX_RECORDS), path)
         items = [
             (f"{path}, line {n}", parse_json(line, path, n))
             for n, line in enumerate(lines, 1)
@@ -64,7 +64,12 @@ def read_json_records(path: Path) -> list[tuple[str, dict[str, Any]]]:
     for place, value in items:
         if not isinstance(value, dict):
             raise InputError(f"{place}: expected a JSON object, found {type(value).__name__}.")
-    return [(place, {k.strip().lower(): v for k, v in value.items()}) for place, value in items]
+    return [(place, _lower_keys(value)) for place, value in items]
+
+
+def _lower_keys(record: dict[str, Any]) -> dict[str, Any]:
+    """Beside `prompt`, an extra field `Prompt` must not take its place."""
+    return {(low := key.strip().lower()): record.get(low, value) for key, value in record.items()}
 
 
 def _capped(items: list[Any], path: Path) -> list[Any]:
