@@ -125,6 +125,21 @@ def test_paths_start_from_the_files_folder():
     assert Path("conf/found/survival.json").is_file()
 
 
+def test_the_example_slate_finds_its_gateway_from_any_folder():
+    planned = run("audit", "--config", EXAMPLES / "slates/served.toml", "--dry-run", "--limit", 1)
+    assert len(planned["rows"]) == 4
+
+
+@pytest.mark.parametrize("key", ["model", "embedder", "filter-model"])
+def test_a_models_folder_starts_from_the_files_folder(key):
+    write(f'{key} = "weights"', "conf/a.toml")
+    Path("conf/weights").mkdir()
+    served = ["--model", "m", "--base-url", "http://127.0.0.1:9"] * (key != "model")
+    filter = "canonicalize_minimal" if key == "filter-model" else "combined"
+    with pytest.raises(InputError, match="conf/weights has no config"):
+        output("audit", "--config", "conf/a.toml", "--limit", 1, "--filter", filter, *served)
+
+
 def test_a_shipped_name_is_not_taken_for_a_path():
     write(SMALL + 'dataset = "humaneval"', "conf/a.toml")
     Path("conf/humaneval").mkdir()

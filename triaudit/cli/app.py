@@ -1,6 +1,7 @@
 """The `triaudit` program: its streams, and the exit code of every error."""
 
 import errno
+import gc
 import io
 import os
 import sys
@@ -16,6 +17,7 @@ _REMEDIES = {
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # by default, much of parsing goes on searching its trees for cycles
     _prepare_streams()
     try:
         code = _run()

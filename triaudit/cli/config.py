@@ -28,7 +28,8 @@ _RIVALS = {
     "report": ({"json"}, {"format"}),
     "bound": ({"json"}, {"format"}),
 }
-_REGISTRIES = {"dataset": "datasets", "pool": "pools", "family": "families", "model": "models"}
+_REGISTRIES = {"dataset": "datasets", "pool": "pools", "family": "families"}
+_MODELS = {"model", "embedder", "filter-model"}
 _COMMAND_OR_URL = re.compile(r"(?:^|\+)\s*(?:cmd:|https?://)|$", re.IGNORECASE)
 _FILTER_FILE = re.compile(r"[^+\s][^+]*(\.py(?=:)|\.toml)", re.IGNORECASE)
 
@@ -162,7 +163,11 @@ def _beside(folder: Path, key: str, text: str, *, is_path: bool) -> str:
     if key == "filter":
         files = _COMMAND_OR_URL.split(text, maxsplit=1)[0]
         return _FILTER_FILE.sub(lambda match: moved(match[0]), files) + text[len(files) :]
-    if key in _REGISTRIES and text.lower() not in shipped(_REGISTRIES[key]):
-        is_path = key != "model" or Path(moved(text)).exists()
+    if key in _REGISTRIES:
+        is_path = text.lower() not in shipped(_REGISTRIES[key])
+    elif key in _MODELS:
+        is_path = text.lower() not in shipped("models") and Path(moved(text)).exists()
+    elif key == "gateway":
+        is_path = "://" not in text
     on_search_path = key.endswith("-python") and "/" not in text
     return moved(text) if is_path and text != "none" and not on_search_path else text

@@ -6,9 +6,10 @@ from typing import Annotated
 from typer import Option
 
 from triaudit.cli.config import apply_config
+from triaudit.registry.loading import shipped
 
-_DATASETS = "humaneval, humaneval+, mbpp, mbpp+, securityeval, or a path to your own tasks."
-_POOLS = "paper, paper-23, comments, carriers, injection, insecure, or a TOML or JSONL file."
+_DATASETS = f"{', '.join(shipped('datasets'))}, or a path to your own tasks."
+_POOLS = f"{', '.join(shipped('pools'))}, or a TOML or JSONL file."
 
 Config = Annotated[
     Path | None,
