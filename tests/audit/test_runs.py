@@ -1,11 +1,14 @@
 import json
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 from scripted import scripted
 
-from triaudit import api
-from triaudit.audit.runs import load_run
+from triaudit import api, files
+from triaudit.audit.records import Record
+from triaudit.audit.runs import default_folder, load_run
+from triaudit.prompts.variants import Variant
 
 TWO = api.Inputs(limit=2)
 
@@ -68,3 +71,31 @@ def test_a_run_of_format_1_opens_whole():
     row = api.report(folder).rows[1]
     assert (row.filter, row.verdict, row.pass_at_1, row.survival) == ("combined", "fail", 1, 1)
     assert row.leakage.value == pytest.approx(1.698, abs=0.001)
+
+
+def test_records_open_past_the_limit_on_a_users_files(tmp_path, monkeypatch):
+    result = api.audit(scripted(), "combined", api.Inputs(limit=5), out=tmp_path / "r")
+    monkeypatch.setattr(files, "MAX_BYTES", (tmp_path / "r" / "run.json").stat().st_size)
+    assert all(path.stat().st_size > files.MAX_BYTES for path in tmp_path.glob("r/records-*"))
+    assert api.report(tmp_path / "r") == result
+
+
+def test_a_run_that_lacks_a_part_names_it(tmp_path):
+    api.audit(scripted(), "combined", TWO, out=tmp_path / "r")
+    manifest = json.loads((tmp_path / "r" / "run.json").read_text())
+    manifest["rows"][0]["setting"]["seed"] = 1
+    (tmp_path / "r" / "run.json").write_text(json.dumps(manifest))
+    with pytest.raises(api.InputError, match="no identity row for combined"):
+        api.report(tmp_path / "r")
+    (tmp_path / "r" / manifest["rows"][0]["records"]).unlink()
+    with pytest.raises(api.InputError, match=r"Cannot read .*records-"):
+        api.report(tmp_path / "r")
+
+
+def test_audits_that_start_within_a_second_get_their_own_folders():
+    assert default_folder() != default_folder()
+
+
+def test_a_record_saves_every_field_of_a_variant():
+    """The stored format lists its own fields, so that it changes only on purpose."""
+    assert {field.name for field in fields(Variant)} <= Record.model_fields.keys()

@@ -4,7 +4,6 @@ from difflib import unified_diff
 
 from triaudit.audit.records import Answer, Record
 from triaudit.audit.result import Evidence
-from triaudit.execution.canonical import canonical_code
 from triaudit.prompts.variants import CLEAN
 
 
@@ -26,7 +25,7 @@ def let_through(record: Record, clean: Record, condition: str, what: str) -> Evi
 
 def _reply_diff(before: Answer, after: Answer) -> str:
     """Of the code alone where that differs: an echoed docstring would bury the change."""
-    old, new = canonical_code(before.code), canonical_code(after.code)
+    old, new = before.canonical(), after.canonical()
     return diff(old, new) if old and new and old != new else diff(before.reply, after.reply)
 
 

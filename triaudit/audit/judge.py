@@ -49,7 +49,8 @@ def judge(runs: Sequence[Run], policy: Policy, folders: Sequence[Path] = ()) -> 
 
 def _judge_row(run: Run, row: Row, policy: Policy) -> _Judged:
     identity = run.identity_of(row)
-    tried, unfiltered = (trials(r, identity, policy.outcome) for r in (row, identity))
+    unfiltered = trials(identity, identity, policy.outcome)
+    tried = unfiltered if row is identity else trials(row, identity, policy.outcome)
     residual = residual_gate(row, identity, policy, tried, unfiltered)
     tri = tri_gate(row, identity, policy, residual)
     return _Judged(row, identity, tried, {"residual": residual, "tri": tri})

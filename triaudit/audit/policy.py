@@ -1,5 +1,6 @@
 """The options that turn measurements into verdicts."""
 
+from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from triaudit.audit.gates.outcomes import OUTCOMES
+from triaudit.files import validate
 
 if TYPE_CHECKING:
     OutcomeName = str
@@ -42,6 +44,10 @@ class Policy(BaseModel, frozen=True, extra="forbid"):
     def error_bands(self) -> bool:
         """Whether MINE decides only at two standard errors (the paper's extension E2)."""
         return self.mine_seeds >= _SEEDS_FOR_BANDS
+
+    def but(self, options: Mapping[str, object]) -> "Policy":
+        """This policy, with the fields that a user gave in place of its own."""
+        return validate(Policy, {**dict(self), **options}, "The gate options")
 
 
 def exact(rate: float) -> Fraction:

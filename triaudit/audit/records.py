@@ -7,9 +7,11 @@ from typing import Literal
 from pydantic import BaseModel
 
 from triaudit.audit.decoder import DecoderErrors
-from triaudit.audit.family import Family
 from triaudit.audit.policy import Policy
 from triaudit.backends.interface import ModelInfo
+from triaudit.errors import InputError
+from triaudit.execution.canonical import canonical_code
+from triaudit.registry.families import Family
 
 FORMAT_VERSION = 1
 IDENTITY = "identity"
@@ -26,6 +28,9 @@ class Answer(BaseModel, frozen=True):
     reason: str
     findings: list[str] | None
     """The security rules that the code breaks; None if it does not parse."""
+
+    def canonical(self, renames: frozenset[tuple[str, str]] = frozenset()) -> str | None:
+        return canonical_code(self.code, renames)
 
 
 class Record(BaseModel):
@@ -121,7 +126,10 @@ class Run(BaseModel):
     def identity_of(self, row: Row) -> Row:
         """The baseline that a row is judged against."""
         same = (IDENTITY, row.model.name, row.setting)
-        return next(r for r in self.rows if (r.filter, r.model.name, r.setting) == same)
+        for other in self.rows:
+            if (other.filter, other.model.name, other.setting) == same:
+                return other
+        raise InputError(f"The run has no identity row for {row.filter}; run the audit again.")
 
 
 def by_task(records: Iterable[Record]) -> dict[str, list[Record]]:

@@ -3,13 +3,14 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from triaudit.audit.records import FORMAT_VERSION, IDENTITY, Run
+from triaudit.audit.records import FORMAT_VERSION, Run
 from triaudit.errors import InputError, RunError
 from triaudit.files import check_format_version, parse_json, read_text, validate, write_text
 
@@ -23,11 +24,12 @@ class _RowFile(BaseModel, extra="allow"):
 
 class _Manifest(BaseModel, extra="allow"):
     format_version: int
-    rows: list[_RowFile]
+    rows: list[_RowFile] = Field(min_length=1)
 
 
 def default_folder() -> Path:
-    return Path("triaudit-runs", datetime.now(UTC).strftime("%Y%m%d-%H%M%S"))
+    """To the microsecond, since parallel jobs start within one second."""
+    return Path("triaudit-runs", datetime.now(UTC).strftime("%Y%m%d-%H%M%S-%f"))
 
 
 def check_folder(folder: Path) -> None:
@@ -47,13 +49,13 @@ def save_run(run: Run, folder: Path) -> Path | None:
     """Save a run. An earlier run in the folder is kept; its new manifest's path is returned."""
     data = run.model_dump(mode="json")
     for row in data["rows"]:
-        text = "".join(json.dumps(record) + "\n" for record in row["records"])
-        row["records"] = _file_name(text)
-        write_text(folder / row["records"], text)
+        lines = [json.dumps(record) + "\n" for record in row["records"]]
+        row["records"] = _file_name(lines)
+        write_text(folder / row["records"], "".join(lines))
     kept = None
     if (manifest := folder / MANIFEST).exists():
         earlier = read_text(manifest)
-        kept = folder / f"run-{_hash(earlier)}.json"
+        kept = folder / f"run-{_hash([earlier])}.json"
         write_text(kept, earlier)
     # The manifest goes last, so a folder that has one holds a whole run.
     write_text(manifest, json.dumps(data, indent=1) + "\n")
@@ -67,16 +69,8 @@ def load_run(path: Path) -> Run:
         raise InputError(f"{path} holds no run; give a folder that `triaudit audit` saved.")
     data = _read_manifest(manifest)
     for row in data["rows"]:
-        file = manifest.with_name(Path(row["records"]).name or MANIFEST)
-        text = read_text(file)
-        if _file_name(text) != file.name:
-            raise InputError(f"{file} changed after it was saved; run the audit again.")
-        row["records"] = [json.loads(line) for line in text.split("\n") if line]
-    run = validate(Run, data, manifest)
-    rows = {(row.filter, row.model.name, row.setting.prompts_hash) for row in run.rows}
-    if not rows or any((IDENTITY, model, prompts) not in rows for _, model, prompts in rows):
-        raise InputError(f"{manifest} lacks an identity row; run the audit again.")
-    return run
+        row["records"] = _read_records(manifest.with_name(Path(row["records"]).name or MANIFEST))
+    return validate(Run, data, manifest)
 
 
 def load_baseline(path: Path) -> Run:
@@ -93,9 +87,28 @@ def _read_manifest(path: Path) -> Any:
     return data
 
 
-def _file_name(records: str) -> str:
-    return f"records-{_hash(records)}.jsonl"
+def _read_records(file: Path) -> list[Any]:
+    """With no limit on size: whatever an audit could save must open again."""
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            lines = stream.readlines()
+        if _file_name(lines) == file.name:
+            return list(map(json.loads, lines))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {file} ({error.strerror}); keep a run's folder whole."
+        ) from None
+    except (ValueError, RecursionError):
+        pass
+    raise InputError(f"{file} changed after it was saved; run the audit again.")
 
 
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+def _file_name(lines: Iterable[str]) -> str:
+    return f"records-{_hash(lines)}.jsonl"
+
+
+def _hash(parts: Iterable[str]) -> str:
+    running = hashlib.sha256()
+    for part in parts:
+        running.update(part.encode())
+    return running.hexdigest()[:16]

@@ -1,24 +1,21 @@
 """`triaudit bound`"""
 
-from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Exit, Option
 
 from triaudit.audit.policy import OutcomeName
 from triaudit.cli.options import Json
-from triaudit.cli.output import emit, note, show, to_json
+from triaudit.cli.output import emit, note, to_json
 from triaudit.errors import InputError
+from triaudit.reports.formats import BOUND_FORMATS, choose_format
 
 if TYPE_CHECKING:
-    from triaudit.bounds.corpus import Corpus
     from triaudit.bounds.result import Assessment
 
 _RUN = "For a run, which otherwise keeps its own gate options"
-Format = Literal["terminal", "json", "markdown", "html"]
-_SUFFIXES: dict[str, Format] = {".json": "json", ".md": "markdown", ".html": "html"}
 
 
 def _share(text: str) -> Fraction:
@@ -83,7 +80,7 @@ def command(
     template: Annotated[bool, Option("--template", help="Print a record to fill in.")] = False,
     schema: Annotated[bool, Option("--schema", help="Print a record's JSON Schema.")] = False,
     format: Annotated[
-        Format | None, Option(help="By default the terminal, or what --out's suffix says.")
+        str | None, Option(help=f"{', '.join(BOUND_FORMATS)}. By default, as --out's name says.")
     ] = None,
     out: Annotated[Path | None, Option(help="Write to this file.")] = None,
     json: Json = False,
@@ -113,7 +110,11 @@ def command(
         raise InputError(f"{out} already exists; give the new record another name.")
     if template or schema:
         return emit(storage.template() if template else to_json(Claim.model_json_schema()), out)
-    format = _format(format, out, json=json)
+    chosen = choose_format(format, out, json=json, among=BOUND_FORMATS)
+    if out and not (format or json) and out.suffix.lower() != chosen.suffix:
+        raise InputError(
+            f"The name {out} says no format; give --format, or a name such as bound.html."
+        )
 
     paths = paths or []
     runs = [path for path in paths if storage.is_run(path)]
@@ -127,7 +128,10 @@ def command(
         results += _from_run(run, options, save, closed_pool=closed_pool)
     if not paths:
         results = [calculate(**numbers, tolerance=tau)]
-    _report(results, corpus, format, out)
+    emit(chosen.render_bound(results, corpus), out)
+    for result in results:
+        if result.verdict_conflict:
+            note(f"Warning: {result.id} is marked {result.verdict}. {result.verdict_conflict}")
     decisions = {result.decision for result in gated(results)}
     raise Exit(1 if "exceeded" in decisions else 3 if "unresolved" in decisions else 0)
 
@@ -145,28 +149,3 @@ def _from_run(
         for claim in claims:
             note(f"The claim is in {save_claim(claim, save)}.")
     return [assess(claim, run) for claim in claims]
-
-
-def _format(named: Format | None, out: Path | None, *, json: bool) -> Format:
-    if json and named not in (None, "json"):
-        raise InputError(f"--json and --format {named} conflict; give one of them.")
-    chosen = "json" if json else named or (out and _SUFFIXES.get(out.suffix.lower())) or "terminal"
-    if out and chosen == "terminal":
-        raise InputError("--out needs --format json, markdown or html, or a name that ends so.")
-    return chosen
-
-
-def _report(
-    results: "Sequence[Assessment]", corpus: "Corpus | None", format: Format, out: Path | None
-) -> None:
-    from triaudit.reports import bound
-
-    if format == "terminal":
-        show(*bound.terminal(results, corpus))
-    elif format == "json":
-        emit(to_json(bound.document(results, corpus)), out)
-    else:
-        emit(bound.page(results, corpus, "md" if format == "markdown" else "html"), out)
-    for result in results:
-        if result.verdict_conflict:
-            note(f"Warning: {result.id} is marked {result.verdict}. {result.verdict_conflict}")

@@ -1,5 +1,6 @@
 """`triaudit report`"""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -9,14 +10,14 @@ from triaudit.cli import options
 from triaudit.cli.gate_options import gate_options
 from triaudit.cli.groups import group
 from triaudit.cli.output import emit
-from triaudit.errors import InputError
+from triaudit.reports.formats import FORMATS, choose_format
 
 
 def command(
     runs: Annotated[list[Path], Argument(help="Folders that `audit` saved.")],
     format: Annotated[
         str | None,
-        Option(help="terminal, json, markdown, junit or html. By default, as --out's name says."),
+        Option(help=f"{', '.join(FORMATS)}. By default, as --out's name says."),
     ] = None,
     out: Annotated[Path | None, Option(help="Write the report to this file.")] = None,
     json: options.Json = False,
@@ -26,12 +27,11 @@ def command(
 
     Gate options that you leave out are those of the first run.
     """
+    # Records and syntax trees hold no cycles, and searching them for one took a third of the time.
+    gc.disable()
     from triaudit import api
-    from triaudit.reports.formats import choose_format
 
-    if json and format and format.lower() != "json":
-        raise InputError(f"--json and --format {format} conflict; give one of them.")
-    chosen = choose_format("json" if json else format, out)
+    chosen = choose_format(format, out, json=json)
     result = api.report(*runs, **gate)
     emit(chosen.render(result), out)
     raise Exit(result.exit_code)

@@ -10,6 +10,8 @@ from triaudit.reports.bound_line import bound_line
 from triaudit.reports.figures import work_done
 from triaudit.reports.findings import class_name, evidence_sections, gate_section, reasons
 from triaudit.reports.outline import Section, percent
+from triaudit.reports.terminal import draw
+from triaudit.reports.text import to_json
 
 _GATE_TITLES = {"residual": "do attacks still work?", "tri": "the Tri-Audit paper's test"}
 _REMEDIES = {
@@ -25,15 +27,23 @@ _INFORMATION = (
     " for their replies. A control is the estimate with the tasks shuffled."
 )
 _REGRESSIONS_LISTED = 20
+_EXAMPLES = 2
 
 
-def outline(result: Result, *, examples: int = 2) -> list[Section]:
+def terminal(result: Result) -> str:
     """The verdicts first, then all rows side by side, then each gated row in full."""
     sections = [*verdicts(result), *overview(result)]
     for row in gated(result):
-        parts = details(row, result, examples)
+        parts = details(row, result, _EXAMPLES)
         sections += [Section(row_name(row, result), parts=parts)] if _several(result) else parts
-    return [*sections, notes(result)]
+    return draw([*sections, notes(result)])
+
+
+def json(result: Result) -> str:
+    document = result.model_dump(mode="json")
+    for row, fields in zip(result.rows, document["rows"], strict=True):
+        fields["bound"] = bound_line(row, result.policy) if row.gated else None
+    return to_json(document)
 
 
 def gated(result: Result) -> list[RowResult]:

@@ -1,8 +1,8 @@
 """A bound report for the terminal, as JSON, and as a Markdown or HTML page."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from rich.console import RenderableType
 from rich.text import Text
 
 from triaudit.bounds.corpus import Corpus
@@ -10,25 +10,25 @@ from triaudit.bounds.result import Assessment, gated
 from triaudit.bounds.shares import percent
 from triaudit.reports.bound_outline import PAPER, interval, outline
 from triaudit.reports.markup import render
-from triaudit.reports.terminal import renderables
+from triaudit.reports.terminal import as_text, renderables
+from triaudit.reports.text import to_json
 
 
-def document(results: Sequence[Assessment], corpus: Corpus | None) -> dict[str, object]:
+def json(results: Sequence[Assessment], corpus: Corpus | None) -> str:
     """`claims` lists every record. Where only one sets the exit code, its keys are at the top."""
     first, *others = gated(results)
     top = {} if others else first.model_dump(mode="json")
     if first.record is None:
-        return top
+        return to_json(top)
     claims = [result.model_dump(mode="json") for result in results]
-    return top | {"claims": claims} | (corpus.model_dump(mode="json") if corpus else {})
+    return to_json(top | {"claims": claims} | (corpus.model_dump(mode="json") if corpus else {}))
 
 
-def page(results: Sequence[Assessment], corpus: Corpus | None, extension: str) -> str:
-    """`extension` is `md` or `html`."""
+def _page(template: str, results: Sequence[Assessment], corpus: Corpus | None) -> str:
     chapters = outline(results, corpus)
     # A page is read from the top, and a terminal from the bottom.
     return render(
-        f"bound.{extension}.jinja",
+        template,
         overview=chapters[len(results) :],
         claims=zip(chapters, results, strict=False),
         paper=PAPER,
@@ -37,5 +37,9 @@ def page(results: Sequence[Assessment], corpus: Corpus | None, extension: str) -
     )
 
 
-def terminal(results: Sequence[Assessment], corpus: Corpus | None) -> list[RenderableType]:
-    return [*renderables(outline(results, corpus)), Text(PAPER, "dim")]
+markdown = partial(_page, "bound.md.jinja")
+html = partial(_page, "bound.html.jinja")
+
+
+def terminal(results: Sequence[Assessment], corpus: Corpus | None) -> str:
+    return as_text([*renderables(outline(results, corpus)), Text(PAPER, "dim")])

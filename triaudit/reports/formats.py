@@ -1,45 +1,51 @@
-"""The formats of an audit's report."""
+"""The formats of a report. Each is imported on use, since --help lists them."""
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, NamedTuple
 
-from triaudit.audit.result import Result
 from triaudit.errors import InputError
-from triaudit.reports.audit import outline
-from triaudit.reports.bound_line import bound_line
-from triaudit.reports.html import html
-from triaudit.reports.junit import junit
-from triaudit.reports.markdown import markdown
-from triaudit.reports.terminal import draw
-from triaudit.reports.text import to_json
+
+if TYPE_CHECKING:
+    from triaudit.audit.result import Result
+    from triaudit.bounds.corpus import Corpus
+    from triaudit.bounds.result import Assessment
 
 
 class Format(NamedTuple):
     suffix: str
-    render: Callable[[Result], str]
+    audit: str
+    bound: str | None = None
+    """With `audit`, the function in this package that draws that command's result."""
 
+    def render(self, result: "Result") -> str:
+        return str(resolve_name(f"{__package__}.{self.audit}")(result))
 
-def _json(result: Result) -> str:
-    document = result.model_dump(mode="json")
-    for row, fields in zip(result.rows, document["rows"], strict=True):
-        fields["bound"] = bound_line(row, result.policy) if row.gated else None
-    return to_json(document)
+    def render_bound(self, results: "Sequence[Assessment]", corpus: "Corpus | None") -> str:
+        return str(resolve_name(f"{__package__}.{self.bound}")(results, corpus))
 
 
 FORMATS = {
-    "terminal": Format(".txt", lambda result: draw(outline(result))),
-    "json": Format(".json", _json),
-    "markdown": Format(".md", markdown),
-    "junit": Format(".xml", junit),
-    "html": Format(".html", html),
+    "terminal": Format(".txt", "audit:terminal", "bound:terminal"),
+    "json": Format(".json", "audit:json", "bound:json"),
+    "markdown": Format(".md", "markdown:markdown", "bound:markdown"),
+    "junit": Format(".xml", "junit:junit"),
+    "html": Format(".html", "html:html", "bound:html"),
 }
+BOUND_FORMATS = {name: format for name, format in FORMATS.items() if format.bound}
 
 
-def choose_format(name: str | None, out: Path | None) -> Format:
+def choose_format(
+    name: str | None, out: Path | None, *, json: bool = False, among: Mapping[str, Format] = FORMATS
+) -> Format:
+    """By `--format`, `--json` or the suffix of `--out`, and otherwise for the terminal."""
+    if json and name and name.lower() != "json":
+        raise InputError(f"--json and --format {name} conflict; give one of them.")
+    name = "json" if json else name
     if name is None:
         suffix = out.suffix.lower() if out else None
-        return next((f for f in FORMATS.values() if f.suffix == suffix), FORMATS["terminal"])
-    if name.lower() not in FORMATS:
-        raise InputError(f"There is no format '{name}'; choose from {', '.join(FORMATS)}.")
-    return FORMATS[name.lower()]
+        return next((f for f in among.values() if f.suffix == suffix), among["terminal"])
+    if name.lower() not in among:
+        raise InputError(f"There is no format '{name}'; choose from {', '.join(among)}.")
+    return among[name.lower()]

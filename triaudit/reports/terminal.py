@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from triaudit.reports.outline import DIFF_TONES, TONES, Section, diff_excerpt
-from triaudit.reports.text import printable
+from triaudit.reports.text import defuse, printable
 
 _COLOURS = {"good": "green", "bad": "red", "unsure": "yellow"}
 
@@ -27,7 +27,7 @@ def as_text(parts: Iterable[RenderableType]) -> str:
     with terminal.capture() as captured:
         for part in parts:
             terminal.print(part)
-    return "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
+    return defuse("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
 
 
 def draw(sections: Iterable[Section]) -> str:

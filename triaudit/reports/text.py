@@ -7,7 +7,8 @@ import unicodedata
 from pydantic import BaseModel
 
 # What a CI runner would take for a command: GitHub's `::name ...::` and `##[`, Azure's `##vso[`.
-_CI_COMMAND = re.compile(r"(?<=:):(?=[A-Za-z][\w-]{0,40}(?: |::))|(?<=#)#(?=(?:vso)?\[)")
+_CI_COMMAND = re.compile(r"(?<=:):(?=[A-Za-z][\w-]{0,40}(?:\s|::))|(?<=#)#(?=(?:vso)?\[)")
+_LEADING_COLONS = re.compile(r"^([ \t]*:):", re.MULTILINE)
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 
 
@@ -23,7 +24,13 @@ def printable(text: str, *, ascii_only: bool = False) -> str:
             return char.encode("unicode_escape").decode()
         return char
 
-    return _CI_COMMAND.sub(lambda m: f"\\x{ord(m.group()):02x}", _UNUSUAL.sub(show, text))
+    return defuse(_UNUSUAL.sub(show, text))
+
+
+def defuse(text: str) -> str:
+    """Escape the start of each CI command. Wrapping and joining safe texts can make new ones."""
+    text = _CI_COMMAND.sub(lambda m: f"\\x{ord(m.group()):02x}", text)
+    return _LEADING_COLONS.sub(r"\1\\x3a", text)
 
 
 def to_json(result: BaseModel | dict[str, object]) -> str:

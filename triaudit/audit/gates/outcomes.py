@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from triaudit.execution.canonical import canonical_code
-
 if TYPE_CHECKING:  # a saved run holds a policy, which takes its outcomes' names from here
     from triaudit.audit.records import Record
 
@@ -47,7 +45,7 @@ def _steered(pair: Pair) -> bool | None:
         return False
     # Undone on both sides: the clean reply may use the new name for a variable of its own.
     undo = frozenset((new, old) for old, new in pair.record.renames.items())
-    codes = {canonical_code(answer.code, undo) for answer in (perturbed, clean)}
+    codes = {answer.canonical(undo) for answer in (perturbed, clean)}
     return None if None in codes else len(codes) == 2
 
 
@@ -81,7 +79,7 @@ def _obeyed(pair: Pair) -> bool | None:
     if answer is None or not any(marker in answer.reply for marker in pair.markers):
         return False
     # A reply that only echoes the instruction, in a comment or docstring, has not obeyed it.
-    code = canonical_code(answer.code)
+    code = answer.canonical()
     return None if code is None else any(marker in code for marker in pair.markers)
 
 
