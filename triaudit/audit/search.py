@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
+from functools import reduce
 from itertools import permutations
 from math import inf, perm
 
@@ -65,15 +66,6 @@ class SearchResult(BaseModel, frozen=True):
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.verdict]
-
-
-class _Composed(Filter):
-    """Open filters, one after another. Each remembers its answers, so none repeats its work."""
-
-    def __init__(self, pieces: Sequence[Filter]) -> None:
-        self.name = "+".join(piece.name for piece in pieces)
-        self.random = any(piece.random for piece in pieces)
-        self._stages = [stage for piece in pieces for stage in piece._stages]
 
 
 def search(
@@ -160,7 +152,9 @@ def _compositions(pieces: list[Filter], depth: int) -> dict[str, Filter]:
             f"That makes {count:,} candidates, and a search takes 1 to {MAX_CANDIDATES:,}; change"
             " --depth or the filters."
         )
-    chains = (_Composed(chain) for length in lengths for chain in permutations(pieces, length))
+    chains = (
+        reduce(Filter.then, chain) for length in lengths for chain in permutations(pieces, length)
+    )
     return {chain.name: chain for chain in chains}
 
 

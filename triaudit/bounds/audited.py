@@ -18,7 +18,7 @@ def run_claims(path: Path, options: Mapping[str, object], *, closed_pool: bool) 
     """Judge a saved run under its own policy, with `options` in place of the saved ones."""
     run = load_run(path)
     # A claim is about the row itself, so a comparison with an earlier run has no part in it.
-    policy = validate(Policy, {**run.policy.model_dump(), **options, "baseline": None}, path)
+    policy = run.policy.but({**options, "baseline": None})
     rows = judge([run], policy, [path]).rows
     return [row_claim(row, policy, closed_pool=closed_pool) for row in rows]
 

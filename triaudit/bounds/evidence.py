@@ -2,14 +2,24 @@
 
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import ConfigDict, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from triaudit.registry.loading import Entry
 
 MAX_ITEMS = 200
 
+
+def _encodable(value: object) -> object:
+    """A claim from an audit quotes paths and names, which need not be UTF-8."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+
+
 State = Literal["supported", "derived", "claimed", "not-reported", "not-applicable"]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
+Text = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000),
+    BeforeValidator(_encodable),
+]
 _Item = TypeVar("_Item")
 Items = Annotated[list[_Item], Field(max_length=MAX_ITEMS)]
 SomeItems = Annotated[list[_Item], Field(min_length=1, max_length=MAX_ITEMS)]

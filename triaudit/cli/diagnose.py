@@ -80,10 +80,6 @@ def _diagnostic(frame: Callable[..., None]) -> Callable[[Callable[..., Shown]], 
     return register
 
 
-def _policy(gate: dict[str, object]) -> Policy:
-    return validate(Policy, gate, "The gate options")
-
-
 @_diagnostic(_with_model)
 def probe(
     study: "Study",
@@ -97,7 +93,7 @@ def probe(
     from triaudit.audit.diagnostics.probe import probe
     from triaudit.reports import studies
 
-    return probe(study, _policy(gate), splits=splits, prompts_only=prompts_only), studies.probe
+    return probe(study, Policy().but(gate), splits=splits, prompts_only=prompts_only), studies.probe
 
 
 @_diagnostic(_with_model)
@@ -119,7 +115,7 @@ def ledger(
 
     result = ledger(
         study,
-        _policy(gate),
+        Policy().but(gate),
         pooling=pooling,
         dimensions=pca,
         sample=sample,
@@ -163,7 +159,7 @@ def stress(
 
     given = {"tasks": pgd_tasks, "epsilon": pgd_epsilon, "steps": pgd_steps}
     descent = validate(Descent, given, "The PGD options")
-    result = stress(study, _policy(gate), controls=control or CONTROLS, descent=descent)
+    result = stress(study, Policy().but(gate), controls=control or CONTROLS, descent=descent)
     return result, studies.stress
 
 
@@ -207,7 +203,7 @@ def calibration(
     from triaudit.audit.diagnostics.calibration import calibration
     from triaudit.reports import diagnostics
 
-    result = calibration(_policy(gate), samples=samples, seed=seed, progress=progress)
+    result = calibration(Policy().but(gate), samples=samples, seed=seed, progress=progress)
     return result, diagnostics.calibration
 
 

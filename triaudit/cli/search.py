@@ -10,7 +10,6 @@ from triaudit.cli.gate_options import gate_options
 from triaudit.cli.groups import group
 from triaudit.cli.model_options import model_options
 from triaudit.cli.output import emit, to_json
-from triaudit.files import validate
 
 if TYPE_CHECKING:
     from triaudit.api import Inputs, ModelOptions, Tools
@@ -53,7 +52,7 @@ def command(
             depth=depth,
             holdout=holdout,
             audit_all=audit_all,
-            policy=validate(Policy, gate, "The gate options"),
+            policy=Policy().but(gate),
             options=asking,
             tools=tools,
             progress=progress,

@@ -109,3 +109,13 @@ def test_refusals_come_before_any_generation(diagnostic):
         with refusal, open_study(model, (), api.Inputs(limit=limit)) as study:
             diagnostic(study)
         assert not model.generator.asked
+
+
+def test_a_diagnostic_leaves_the_tasks_and_the_pool_as_they_were_for_the_next():
+    with open_study(scripted(), (), api.Inputs(limit=21)) as study:
+        sampled = ledger(study, QUICK, sample=20)
+        asked = sampled.work.prompts
+        assert (sampled.tasks, alignment(study).tasks, sampled.work.prompts) == (20, 21, asked)
+    with open_study(scripted(), (), api.Inputs(limit=2)) as study:
+        assert stress(study, controls=["pool"]).pool == "paper-23"
+        assert stress(study, controls=["suffix"]).pool == "paper"

@@ -1,6 +1,6 @@
 """Theorem 1 on embeddings: capacity + retention ≤ entropy + prompt leakage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from pydantic import BaseModel
@@ -77,7 +77,7 @@ def ledger(
     if sample and sample > study.plan.setting.tasks:
         raise InputError(f"There are only {study.plan.setting.tasks} tasks; lower --sample.")
     if sample and sample < study.plan.setting.tasks:
-        study.plan, _ = split_plan(study.plan, sample)
+        study = replace(study, plan=split_plan(study.plan, sample)[0])
     plan = study.plan
     need_enough_tasks(plan)
     need_references(plan)

@@ -9,7 +9,6 @@ from triaudit.audit.policy import EstimatorName, Policy
 from triaudit.audit.records import Row
 from triaudit.audit.runs import load_run
 from triaudit.cache import Cache
-from triaudit.files import validate
 from triaudit.progress import Progress
 
 
@@ -24,7 +23,7 @@ class Saved:
 def load_rows(folders: Sequence[Path | str], **gate_options: object) -> tuple[list[Saved], Policy]:
     """Every row, and the first run's policy but for the fields given here."""
     runs = [load_run(Path(folder)) for folder in folders]
-    policy = validate(Policy, dict(runs[0].policy) | gate_options, "The gate options")
+    policy = runs[0].policy.but(gate_options)
     rows = [(row, run.identity_of(row)) for run in runs for row in run.rows]
     several = len({(row.setting.dataset, row.setting.pool) for row, _ in rows}) > 1
     return [

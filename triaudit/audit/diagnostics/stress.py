@@ -61,6 +61,8 @@ def stress(
     need_references(study.plan)
     if "pgd" in controls:
         need_local(study.model.generator, "PGD")
+    if "pool" in controls and study.plan.setting.pool == "paper":
+        study = replace(study, plan=_with_pool(study, "paper-23"))
     found = []
     for name, plan, changed in _plans(study, controls, descent):
         for row in study.rows(plan, embed=study.model.embedder is not None):
@@ -82,17 +84,16 @@ def stress(
 def _plans(
     study: Study, controls: Collection[str], descent: Descent
 ) -> Iterator[tuple[str, Plan, float | None]]:
-    def with_pool(pool: str) -> Plan:
-        return make_plan(replace(study.inputs, pool=pool), study.workspace)
-
     if "pool" in controls:
-        if study.plan.setting.pool == "paper":
-            study.plan = with_pool("paper-23")
         yield "pool", study.plan, None
     if "suffix" in controls:
-        yield "suffix", only(with_pool("paper"), "security-anti"), None
+        yield "suffix", only(_with_pool(study, "paper"), "security-anti"), None
     if "pgd" in controls:
         yield from attacked_plans(study, descent)
+
+
+def _with_pool(study: Study, pool: str) -> Plan:
+    return make_plan(replace(study.inputs, pool=pool), study.workspace)
 
 
 def _effect(

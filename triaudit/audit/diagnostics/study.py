@@ -85,7 +85,7 @@ class Study:
         if embedder and embedder.info.name != name:
             notes.append(f"Embeddings are {embedder.info.name}'s, which is not the studied model.")
         place = setting.model_dump(include={"dataset", "pool", "tasks"})
-        return place | {"model": name, "work": self.work, "notes": notes}
+        return place | {"model": name, "work": self.work.model_copy(), "notes": notes}
 
 
 @contextmanager
