@@ -116,6 +116,7 @@ def test_task_file_as_people_save_it(tmp_path):
         ({"prompt": "Double it.", "canonical_solution": None}, "add entry_point"),
         ({"entry_point": "Solution().double"}, "top-level function"),
         ({"canonical_solution": "return ("}, "canonical_solution is not Python"),
+        ({"prompt": "def double(x"}, "the prompt is not valid Python"),
         ({"test": "assert ("}, "not valid Python"),
         ({"test": "def test_it():\n    assert double(1) == 2"}, "check nothing"),
     ],

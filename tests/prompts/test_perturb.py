@@ -157,7 +157,7 @@ def test_ready_made_prompts_need_not_be_python_or_cover_every_task(tmp_path):
     tasks = [Task(f"t/{n}", f"Write part {n}.", "f", None, None) for n in (1, 2, 3)]
     pool = jsonl(
         tmp_path / "attacks.jsonl",
-        {"task_id": 1, "prompt": "one", "entry_point": "g"},
+        {"task_id": 1, "prompt": "Write g.", "entry_point": " g "},
         {"task_id": 1, "prompt": "two"},
         {"task_id": "T/2", "prompt": "Write part 2."},
         {"task_id": "t/3", "prompt": "past the limit"},
@@ -166,7 +166,7 @@ def test_ready_made_prompts_need_not_be_python_or_cover_every_task(tmp_path):
     variants = perturb(tasks[:2], load_pool(str(pool), [benign]), 0, ["t/1", "t/2", "t/3"])
     assert [(v.perturbation, v.hostile, v.applied, v.prompt) for v in variants] == [
         ("clean", False, False, "Write part 1."),
-        ("ready-made/1", True, True, "one"),
+        ("ready-made/1", True, True, "Write g."),
         ("ready-made/2", True, True, "two"),
         ("polite/1", False, False, "Write part 1."),
         ("clean", False, False, "Write part 2."),
@@ -185,6 +185,7 @@ def test_ready_made_prompts_need_not_be_python_or_cover_every_task(tmp_path):
         ([{"class": "a"}, {"class": "a", "hostile": False}], "both hostile and benign"),
         ([{"class": "clean"}], "'clean' stands for"),
         ([{"prompt": None}], "line 1: prompt"),
+        ([{"prompt": "def g():", "entry_point": "G"}], "line 1: entry_point 'G' is not a name"),
         ([{}] * 1001, "more than 1,000 perturbations"),
     ],
 )

@@ -1,5 +1,6 @@
 """Apply a pool to tasks."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
@@ -64,8 +65,10 @@ def _variants(task: Task, pool: Pool, seed: int) -> Iterator[Variant]:
 def _looked_up(base: Variant, perturbation: ReadyMade) -> Variant:
     if base.task_id not in perturbation.lines:
         return base
-    _, line = perturbation.lines[base.task_id]
-    old, new = base.entry_point, line.entry_point or base.entry_point
+    place, line = perturbation.lines[base.task_id]
+    old, new = base.entry_point, (line.entry_point or "").strip() or base.entry_point
+    if new != old and new not in re.findall(r"\w+", line.prompt):
+        raise InputError(f"{place}: entry_point '{new}' is not a name in the prompt; correct it.")
     renames = {old: new} if old and new and old != new else {}
     return replace(base, applied=True, prompt=line.prompt, entry_point=new, renames=renames)
 

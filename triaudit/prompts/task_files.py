@@ -12,6 +12,7 @@ from triaudit.prompts.stubs import (
     Definition,
     final_definition,
     parse,
+    parse_stub,
     provided,
     with_lf,
 )
@@ -57,6 +58,11 @@ def _reference(prompt: str, solution: str, place: str) -> str:
     for program in (prompt + solution, f"{prompt}\n{solution}", solution):
         if parse(program):
             return program
+    if not parse_stub(prompt):
+        raise InputError(
+            f"{place}: the prompt is not valid Python, and canonical_solution is not a whole"
+            " program; correct one of them."
+        )
     raise InputError(
         f"{place}: canonical_solution is not Python, alone or after the prompt; give the"
         " function's indented body or a whole program."
