@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from triaudit.execution.canonical import canonical_code
 from triaudit.execution.extract import MAX_ANSWER_CHARS, extract
 
 # Model-labelled, and checked by running.
@@ -119,6 +120,8 @@ FAILING = {
     "other name, no fence": ("def size(string):\n    return len(string)\n", "missing_entry_point"),
     "no colon": ("def strlen(string)\n    return len(string)\n", "syntax_error"),
     "broken line": (fenced("def strlen(s):\n    x = = 1\n    return len(s)\n"), "syntax_error"),
+    "broken last line": ("    return len(string) \N{EN DASH} 0\n", "syntax_error"),
+    "cut after a line": ("    for c in string:\n", "truncated"),
     "broken body": ("    x = = 1\n    return len(string)\n", "syntax_error"),
     "broken flush body": (fenced("if x = 1:\n    pass\nreturn len(string)\n"), "syntax_error"),
     "stray break": ("    break\n    return len(string)\n", "syntax_error"),
@@ -257,3 +260,24 @@ def test_any_text_gives_a_program_or_a_problem(reply, prompt, entry_point):
     found = extract(reply, prompt, entry_point)
     assert bool(found.program) != bool(found.problem)
     ast.parse(found.program)
+    if canonical := canonical_code(found.code):
+        assert canonical_code(canonical) == canonical
+
+
+PROSE = st.sampled_from(["", "Here it is:\n", "It's O(1), I think.\n", "## Notes\n\n- Short\n"])
+ASIDES = st.sampled_from(
+    ["", fenced("pip install x\n", "bash"), fenced("print(strlen('a'))\n"), fenced("3\n", "text")]
+)
+AROUND = st.lists(PROSE | ASIDES, max_size=4).map("".join)
+ANSWERS = st.sampled_from([RIGHT, f"{PROMPT}    return len(string)\n", "    return len(string)\n"])
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(
+    AROUND, ANSWERS, st.sampled_from(["python", "py", ""]), AROUND, st.sampled_from(["\n", "\r\n"])
+)
+def test_what_surrounds_an_answer_does_not_change_it(before, answer, tag, after, line_end):
+    reply = (before + fenced(answer, tag) + after).replace("\n", line_end)
+    found = extract(reply, PROMPT, "strlen")
+    exec(found.program, namespace := {})
+    assert (found.body, namespace["strlen"]("abc")) == ("return len(string)", 3)

@@ -146,8 +146,8 @@ def _without_answer(modules: dict[Block, Salvaged], prompt: Prompt) -> Extractio
 
 
 def _stops_short(text: str) -> bool:
-    """Whether the text is sound up to its last line or an open docstring."""
-    head = text.rstrip().rpartition("\n")[0]
+    """Whether the text is sound up to an unfinished last line or an open docstring."""
+    head = text.rpartition("\n")[0]
     endings = ("", f"\n{' ' * 64}pass", '"""', "'''", ")", "]", "}")
     return any(
         stubs.parse(opening + head + ending) for opening in ("", "def _():\n") for ending in endings
