@@ -98,10 +98,11 @@ def main() -> None:
             passed = {
                 i for i, (r,) in results.items() if r["base_status"] == r["plus_status"] == "pass"
             }
-            differ = passed ^ {s["task_id"] for s in json.loads(out)["samples"] if s["passed"]}
+            we_pass = {s["task_id"] for s in json.loads(out)["samples"] if s["passed"]}
             print(
                 f"{state}: evalplus {theirs:.1f} s, triaudit {ours:.1f} s, {theirs / ours:.2f}x;"
-                f" verdicts differ on {sorted(differ) or 'no task'}"
+                f" only evalplus passes {sorted(passed - we_pass) or 'none'},"
+                f" only triaudit {sorted(we_pass - passed) or 'none'}"
             )
 
 

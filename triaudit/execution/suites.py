@@ -5,7 +5,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from triaudit.errors import InputError
+from triaudit.errors import InputError, install_command
 from triaudit.execution.workers import Message
 from triaudit.prompts.stubs import parse_stub
 from triaudit.prompts.tasks import PlusSuite, PytestSuite, ScriptSuite, Task
@@ -59,7 +59,7 @@ def _evalplus_source() -> str:
     spec = find_spec("evalplus")
     if not spec or not spec.origin:
         raise InputError(
-            "HumanEval+ and MBPP+ tests need EvalPlus; run pip install 'triaudit[plus]'."
+            f"HumanEval+ and MBPP+ tests need EvalPlus; run {install_command('plus')}."
         )
     package = Path(spec.origin).parent
     decoders = [
