@@ -11,7 +11,6 @@ from triaudit.cli.gate_options import gate_options
 from triaudit.cli.groups import group
 from triaudit.cli.model_options import model_options
 from triaudit.cli.output import emit, note, to_json
-from triaudit.files import validate
 
 if TYPE_CHECKING:
     from triaudit.api import Inputs, ModelOptions, Tools
@@ -54,7 +53,7 @@ def command(
     slate = (models or (), filters or (), inputs)
     settings: dict[str, Any] = {
         "gateways": gateways or (),
-        "policy": validate(Policy, gate, "The gate options"),
+        "policy": Policy().but(gate),
         "options": asking,
         "tools": tools,
     }
