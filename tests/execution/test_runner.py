@@ -147,6 +147,11 @@ def test_tests_that_the_sandbox_refuses_are_not_the_models_failure(runner, task)
         reason(runner, task, DOUBLE.reference)
 
 
+def test_full_disk_is_not_the_models_failure(runner):
+    with pytest.raises(RunError, match="disk is full"):
+        reason(runner, DOUBLE, "    raise OSError(28, 'No space left on device')\n    return 4")
+
+
 def test_answer_that_the_sandbox_refuses_under_pytest(runner):
     task = with_pytest("def test(): assert f(2) == 4")
     assert reason(runner, task, "    return __import__('os').fork()") == "refused_by_sandbox"

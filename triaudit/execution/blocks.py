@@ -13,7 +13,7 @@ _MARKUP = re.compile(r"^(?:\[(/?)PYTHON\]|(?:<pre>)?<(/?)code>(?:</pre>)?)", re.
 _FENCE = re.compile(r"(?<!`)`{3,}+|^\s*+~{3,}+")
 _TAG = re.compile(r"\s*+\{?\.?(?!(?:def|from|import|return|class)\b)([\w+#-]*)")
 _PYTHON_TAG = re.compile(r"|i?py(?:thon)?[\d.]*|code", re.IGNORECASE)
-_ONE_LINE_BLOCK = re.compile(r"\s*+```(?:python\s)?+\s*+([^`]++)```\s*")
+_ONE_LINE_BLOCK = re.compile(r"\s*+```(?>(?:python\s)?)\s*+([^`]++)```\s*")
 
 
 @dataclass(frozen=True)

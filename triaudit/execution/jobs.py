@@ -3,6 +3,7 @@
 import ast
 import builtins
 import contextlib
+import errno
 import importlib
 import random
 import signal
@@ -37,6 +38,8 @@ def run(job: Job) -> Result:
     try:
         return {"reason": "passed", **(_KINDS[job["kind"]](job) or {})}
     except BaseException as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return {"fault": "the temporary folder's disk is full"}
         refused = _refused(error, f"{job.get('module', 'answer')}.py")
         return {"reason": _reason(error), "detail": _describe(error), "refused": refused}
 
