@@ -70,6 +70,12 @@ def test_a_prefix_needs_no_runner_and_has_its_own_delta0(saved):
     assert family.definition_hash == load_family(saved).definition_hash
 
 
+def test_a_decoder_that_drifted_does_not_raise_a_registered_delta0(saved, monkeypatch):
+    monkeypatch.setattr("triaudit.audit.family.decode", lambda *_: "")
+    with pytest.raises(InputError, match="examples of 2 tasks, such as wrong, are misread"):
+        resolve_family("d", str(saved), TASKS, runner=None)
+
+
 def test_tasks_with_no_family_get_the_standard_one(runner):
     raising = task("raises", ">>> f(0)", "Traceback (most recent call last):", body="1 / x")
     family = resolve_family(

@@ -1,5 +1,6 @@
 import gzip
 import http.server
+import inspect
 import json
 import threading
 from functools import partial
@@ -56,7 +57,7 @@ def test_mbpp_prompts_are_stubs_with_three_assertions():
     assert len({task.task_id for task in mbpp} & {task.task_id for task in plus}) == 224
     for task in mbpp + plus:
         exec(task.prompt, namespace := {})
-        assert 1 <= namespace[task.entry_point].__doc__.count("\n    assert") <= 3
+        assert 1 <= inspect.getdoc(namespace[task.entry_point]).count("\nassert") <= 3
 
 
 @pytest.fixture

@@ -45,6 +45,13 @@ def resolve_family(
                 " was registered; use the tasks that it was made from, or run"
                 " `triaudit register-family` again."
             )
+    misread = misread_tasks(registered, tasks)
+    if len(misread) > registered.error_limit(0) * len(registered.tasks):
+        raise InputError(
+            f"The examples of {len(misread)} tasks, such as {misread[0]}, are misread, more than"
+            f" when family {family or path.stem} was registered; use the triaudit and Python that"
+            " registered it, or run `triaudit register-family` again."
+        )
     return cut_to(registered, tasks)
 
 

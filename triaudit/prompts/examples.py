@@ -15,10 +15,11 @@ MAX_EXAMPLE_DEPTH = 100
 _QUOTES = r"""(?:"{3}|'{3})"""
 # The rest of a line, short of the quotes that close its docstring.
 _REST = rf"[^\n]*?(?={_QUOTES}[ \t]*+$|$)"
+# Atomic groups, since Python 3.11.2, for one, misreads a possessive quantifier on a group.
 _EXAMPLE = re.compile(
     rf"""^[ \t]*+(?:[rRuU]?{_QUOTES}[ \t]*+)?(?P<example>
-        >>>[ \t]*+(?P<source>{_REST}(?:\n[ \t]*+\.\.\.[ ]{_REST})*+)
-        (?P<output>(?:\n[ \t]*+(?!>>>|{_QUOTES}[ \t]*+$)(?=\S){_REST})*+)
+        >>>[ \t]*+(?P<source>{_REST}(?>(?:\n[ \t]*+\.\.\.[ ]{_REST})*))
+        (?P<output>(?>(?:\n[ \t]*+(?!>>>|{_QUOTES}[ \t]*+$)(?=\S){_REST})*))
       | (?P<assertion>assert\b{_REST})
     )""",
     re.MULTILINE | re.VERBOSE,
