@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from triaudit.prompts.stubs import complete, parse, with_lf
+from triaudit.prompts.stubs import collector_paused, complete, parse, with_lf
 
 _STRING = re.compile(r"""[rRuU]?("{3}|'{3}|"|')(.*)\1""", re.DOTALL)
 _DEFINITION = re.compile(r"\n\n(?=@|def |async def |class )")
@@ -106,7 +106,8 @@ class Source:
 
     @cached_property
     def tokens(self) -> list[tokenize.TokenInfo]:
-        return list(self._tokens_from(1))
+        with collector_paused():
+            return list(self._tokens_from(1))
 
     def _tokens_from(self, row: int) -> Iterator[tokenize.TokenInfo]:
         return tokenize.generate_tokens((line + "\n" for line in self.lines[row - 1 :]).__next__)

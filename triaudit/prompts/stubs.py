@@ -1,9 +1,11 @@
 """The structure of a Python stub: what it leaves to be written, and what it provides."""
 
 import ast
+import gc
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from triaudit.errors import InputError
 
@@ -23,6 +25,20 @@ def with_lf(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Trees and tokens hold no cycles, and searching them for some doubles the time they take."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@collector_paused()
 def parse(source: str) -> ast.Module | None:
     """The syntax tree, or None if `source` is not Python."""
     try:
