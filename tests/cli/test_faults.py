@@ -69,8 +69,9 @@ def test_a_broken_installation_is_no_verdict(shell, tmp_path, library, source):
 @can_mount
 def test_a_cache_that_fills_up_keeps_its_replies(shell):
     done = shell(
-        "mkdir disk; mount -t tmpfs -o size=44k none disk; export TRIAUDIT_CACHE_DIR=disk\n"
-        "$AUDIT --concurrency 1; test $? = 4 && mount -o remount,size=9m disk && $AUDIT --json",
+        "mkdir disk; mount -t tmpfs -o size=1m none disk; export TRIAUDIT_CACHE_DIR=disk\n"
+        "$AUDIT --limit 2 >&2; cat /dev/zero > disk/filler; $AUDIT; test $? = 4 || exit\n"
+        "rm disk/filler; $AUDIT --json",
         mounts=True,
     )
     assert "disk is full); free some space" in done.stderr
