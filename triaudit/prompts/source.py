@@ -3,6 +3,7 @@
 import ast
 import re
 import tokenize
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -102,7 +103,7 @@ class Source:
 
     def _from_bytes(self, row: int, column: int) -> int:
         line = self.lines[row - 1]
-        return self.offset(row, column if line.isascii() else len(line.encode()[:column].decode()))
+        return self.offset(row, column if line.isascii() else bisect(_byte_ends(line), column))
 
     @cached_property
     def tokens(self) -> list[tokenize.TokenInfo]:
@@ -144,6 +145,11 @@ class Source:
             return None  # held together by a backslash, which an edit could lose
         indent = indent_of(self.lines[node.lineno - 1])
         return Docstring(node, match.span(), match.start(2), match[2], match[1], indent)
+
+
+@lru_cache(maxsize=1)
+def _byte_ends(line: str) -> list[int]:
+    return list(accumulate(len(char.encode()) for char in line))
 
 
 def _blocks(tree: ast.Module) -> Iterator[list[ast.stmt]]:
