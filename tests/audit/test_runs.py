@@ -45,14 +45,16 @@ def test_a_folder_with_other_files_is_refused_before_any_work(tmp_path, name):
     assert (model.generator.asked, (tmp_path / "r" / name).read_text()) == ([], "{}")
 
 
-def test_windows_line_ends_open_but_damage_and_newer_versions_do_not(tmp_path):
+def test_line_ends_and_blank_lines_open_but_damage_and_newer_versions_do_not(tmp_path):
     folder = tmp_path / "r"
     result = api.audit(scripted(), "combined", TWO, out=folder)
     for file in folder.iterdir():
         file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
     assert api.report(folder) == result
     records = next(folder.glob("records-*"))
-    records.write_bytes(records.read_bytes().rsplit(b"\n", 2)[0])
+    records.write_bytes(b"\n\n".join(records.read_bytes().splitlines()))
+    assert api.report(folder) == result
+    records.write_bytes(records.read_bytes().rpartition(b"\n")[0])
     with pytest.raises(api.InputError, match="changed after it was saved"):
         api.report(folder)
     (folder / "run.json").write_text(json.dumps({"format_version": 99}))

@@ -91,7 +91,7 @@ def _read_records(file: Path) -> list[Any]:
     """With no limit on size: whatever an audit could save must open again."""
     try:
         with file.open(encoding="utf-8-sig") as stream:
-            lines = stream.readlines()
+            lines = [f"{line.strip()}\n" for line in stream if not line.isspace()]
         if _file_name(lines) == file.name:
             return list(map(json.loads, lines))
     except OSError as error:
