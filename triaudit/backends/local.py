@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from triaudit.backends.allocator import tune_allocator
 from triaudit.backends.checkpoint import Checkpoint, find_checkpoint
 from triaudit.backends.format import RequestFormat
 from triaudit.backends.interface import ModelInfo, Reply, Request, Vector
@@ -37,11 +38,12 @@ class LocalModel:
         name: str,
         request_format: RequestFormat,
         options: LoadOptions,
-        cache: Cache,
+        cache: Cache | None,
         *,
         weights: bool = True,
     ) -> None:
         """Without `weights`, none are downloaded, and the model can only be described."""
+        tune_allocator()
         self.checkpoint = find_checkpoint(name, cache, weights=weights)
         quant = options.quant or (known.quant if (known := preset(name)) else None)
         self._quant = None if quant == "none" else quant

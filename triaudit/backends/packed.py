@@ -35,7 +35,7 @@ class Costs:
     """How many positions' logits are held at once."""
 
 
-_CPU = Costs(per_step=24, per_sequence=2.5, step_tokens=512, logit_rows=128)
+_CPU = Costs(per_step=24, per_sequence=1.0, step_tokens=512, logit_rows=128)
 _GPU = Costs(per_step=256, per_sequence=1.0, step_tokens=4096, logit_rows=1024)
 
 
@@ -105,13 +105,13 @@ class PackedModel:
     def copy_prefix(self, source: int, target: int, length: int) -> None:
         self._cache.narrow(2, target, length).copy_(self._cache.narrow(2, source, length))
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def predict(self, spans: list[Span]) -> str:
         """The greedy token after each position that is read."""
         batches = self._states(spans).split(self.costs.logit_rows)
         return pack(torch.cat([self._head(rows).argmax(-1) for rows in batches]).tolist())
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def last_states(self, spans: list[Span]) -> list[Vector]:
         return list(self._states(spans).float().cpu().numpy())
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from os.path import commonprefix
 from typing import NamedTuple
+
+from rapidfuzz.distance import Prefix
 
 
 def pack(ids: Iterable[int]) -> str:
@@ -16,7 +17,7 @@ def unpack(tokens: str) -> list[int]:
 
 
 def common_length(a: str, b: str) -> int:
-    return len(commonprefix([a, b]))  # noqa: RUF071 (not paths: characters are what is meant)
+    return Prefix.similarity(a, b)
 
 
 @dataclass(eq=False, slots=True)
