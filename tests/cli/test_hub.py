@@ -68,9 +68,7 @@ def test_a_model_that_cannot_be_had(audit, model, hub, code, remedy):
     assert remedy in done.err
 
 
-@pytest.mark.parametrize(
-    "hub", ["closed", "refusing", pytest.param("silent", marks=pytest.mark.xfail(run=False))]
-)
+@pytest.mark.parametrize("hub", ["closed", "refusing", "silent"])
 def test_a_downloaded_model_needs_no_hub(audit, tmp_path, hub):
     folder = tmp_path / "hub/models--team--busy"
     save_tiny(folder / "snapshots" / COMMIT)

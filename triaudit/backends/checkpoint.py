@@ -21,6 +21,10 @@ class Checkpoint:
     revision: str
 
     @property
+    def files(self) -> list[Path]:
+        return _files(self.folder)
+
+    @property
     def has_chat_template(self) -> bool:
         in_config = self._read("tokenizer_config.json").get("chat_template")
         return bool(in_config) or any(self.folder.glob("chat_template.*"))
@@ -46,15 +50,15 @@ class Checkpoint:
         return dict(parse_json(read_text(path), path)) if path.exists() else {}
 
 
-def find_checkpoint(name: str, cache: Cache, *, weights: bool = True) -> Checkpoint:
+def find_checkpoint(name: str, cache: Cache | None, *, weights: bool = True) -> Checkpoint:
     """A preset, a folder, or a hub model with an optional `@revision`, downloaded if need be."""
     if known := preset(name):
         name = known.source
     if (folder := Path(name).expanduser()).is_dir():
         if not (folder / "config.json").exists():
             raise InputError(f"{name} has no config.json; name a folder saved by transformers.")
-        files = sorted({path for glob in _SETTINGS + _WEIGHTS for path in folder.glob(glob)})
-        return Checkpoint(folder, digest([(path.name, _hash(path, cache)) for path in files]))
+        hashes = [(path.name, _hash(path, cache)) for path in _files(folder)]
+        return Checkpoint(folder, digest(hashes))
     name, _, revision = name.partition("@")
     for pattern in _WEIGHTS:
         folder = _download(name, revision or None, [*_SETTINGS, pattern] if weights else _SETTINGS)
@@ -63,15 +67,21 @@ def find_checkpoint(name: str, cache: Cache, *, weights: bool = True) -> Checkpo
     raise InputError(f"{name} has no weights that transformers can load; choose another model.")
 
 
-def _hash(path: Path, cache: Cache) -> str:
+def _files(folder: Path) -> list[Path]:
+    return sorted({path for glob in _SETTINGS + _WEIGHTS for path in folder.glob(glob)})
+
+
+def _hash(path: Path, cache: Cache | None) -> str:
     stat = path.stat()
     # Unlike the time of modification, the time of change cannot be set back.
     key = digest("file", str(path.resolve()), stat.st_ino, stat.st_size, stat.st_ctime_ns)
-    if (known := cache.get(key)) is None:
-        with path.open("rb") as stream:
-            known = hashlib.file_digest(stream, "sha256").digest()
-        cache.put(key, known)
-    return known.hex()
+    if cache and (known := cache.get(key)):
+        return known.hex()
+    with path.open("rb") as stream:
+        found = hashlib.file_digest(stream, "sha256")
+    if cache:
+        cache.put(key, found.digest())
+    return found.hexdigest()
 
 
 def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
@@ -83,7 +93,11 @@ def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
         disable_progress_bars()
     try:
         folder = hub.snapshot_download(
-            name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]
+            name,
+            revision=revision,
+            allow_patterns=patterns,
+            ignore_patterns=["*/*"],
+            local_files_only=_hub_is_silent(name),
         )
     except errors.GatedRepoError:
         raise RunError(
@@ -100,3 +114,14 @@ def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
             f"Cannot download {name} ({cause}); check the name and the network, or give a folder."
         ) from None
     return Path(str(folder))
+
+
+def _hub_is_silent(name: str) -> bool:
+    """A download's first request has no time limit, and would wait on a firewall for ever."""
+    import huggingface_hub as hub
+
+    try:
+        hub.model_info(name, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
+    except Exception as error:  # the download names any other cause
+        return "Timeout" in type(error).__name__  # its HTTP library differs between releases
+    return False

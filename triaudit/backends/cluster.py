@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-from triaudit.errors import InputError, RunError, TriauditError, first_line
+from triaudit.errors import InputError, RunError, TriauditError, first_line, install_command
 
 LOCAL = "local"
 RESTARTS = {"max_restarts": 3, "max_task_retries": -1}
@@ -56,7 +56,7 @@ class Cluster:
 def open_cluster(address: str) -> Iterator[Cluster]:
     """`local` starts a cluster for this run. A program's own connection to Ray is used as it is."""
     if not find_spec("ray"):
-        raise InputError("--ray needs Ray; run pip install 'triaudit[ray]'.")
+        raise InputError(f"--ray needs Ray; run {install_command('ray')}")
     local = address.lower() == LOCAL
     with ExitStack() as stack:
         if local or address.startswith(("127.", "localhost:")):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import ray
 from ray.exceptions import ActorUnschedulableError, RayActorError
@@ -23,17 +23,6 @@ from triaudit.errors import InputError, RunError
 # A larger share keeps a replica fuller; a smaller one is cached sooner, and less is redone.
 _LARGEST_SHARE = {"cpu": 96, "cuda": 512}
 _PIECE_BYTES = 64 * 2**20
-_MODEL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken", ".safetensors", ".bin")
-
-
-class _NoCache:
-    """The cache stays with the driver."""
-
-    def get(self, key: str) -> None:
-        return None
-
-    def put(self, key: str, value: bytes) -> None:
-        pass
 
 
 @dataclass(frozen=True)
@@ -72,7 +61,7 @@ class _Replica:
                 with Path(self._folder.name, name).open("wb") as file:
                     file.writelines(ray.get(piece) for piece in pieces)
             source = self._folder.name if recipe.files else recipe.name
-            self._model = LocalModel(source, recipe.request, recipe.load, cast(Cache, _NoCache()))
+            self._model = LocalModel(source, recipe.request, recipe.load, cache=None)
         return self._model
 
     def __ray_shutdown__(self) -> None:
@@ -96,7 +85,7 @@ class RayModel:
             source = str(folder.resolve()) if folder.is_dir() else name
             self._recipe = _Recipe(source, request, load, {})
         else:
-            files = _share(find_checkpoint(name, cache).folder) if folder.is_dir() else {}
+            files = _share(find_checkpoint(name, cache).files) if folder.is_dir() else {}
             self._recipe = _Recipe(name, request, load, files)
             # The driver may have no GPU, and another build of torch.
             with remote_errors():
@@ -172,10 +161,9 @@ def _size(requests: list[Request]) -> int:
     return sum(len(request.text) for request in requests)
 
 
-def _share(folder: Path) -> dict[str, list[Any]]:
+def _share(paths: list[Path]) -> dict[str, list[Any]]:
     files = {}
-    for path in folder.iterdir():
-        if path.suffix in _MODEL_FILES and path.is_file():
-            with path.open("rb") as file:
-                files[path.name] = list(map(ray.put, iter(partial(file.read, _PIECE_BYTES), b"")))
+    for path in paths:
+        with path.open("rb") as file:
+            files[path.name] = list(map(ray.put, iter(partial(file.read, _PIECE_BYTES), b"")))
     return files
