@@ -71,4 +71,4 @@ def test_the_flag_wins_over_a_filters_own_model():
     specs = ["canonicalize_preserve@absent/one", "canonicalize_preserve@absent/two"]
     tools = api.Tools(filter_model=rewriter())
     result = api.audit(scripted(), specs, api.Inputs(limit=2), tools=tools)
-    assert [row.filter for row in result.rows] == ["identity", "canonicalize_preserve"]
+    assert [row.filter for row in result.rows] == ["identity", "canonicalize_preserve@rewriter"]

@@ -83,11 +83,11 @@ def find_canonicalizer(spec: str, workspace: Workspace) -> Canonicalizer | None:
     instruction = canonicalize.INSTRUCTIONS[name]
     if model and own_model:
         workspace.progress.note(f"{name} uses --filter-model, not {own_model}.")
-    elif own_model:
-        name, model = f"{name}@{own_model}", own_model
-    if not model:
+    if not (model := model or own_model):
         raise InputError(f"{name} needs a model to rewrite with; name one with --filter-model.")
-    return Canonicalizer(name, instruction, model, workspace)
+    # The row's name is all that a saved run keeps of the filter.
+    rewriter = model if isinstance(model, str) else model.generator.info.name
+    return Canonicalizer(f"{name}@{rewriter}", instruction, model, workspace)
 
 
 def _guarded(prompt: str, reply: Reply) -> Rewrite:
