@@ -22,7 +22,6 @@ from triaudit.backends.endpoint import Gateway, ServerOptions, load_gateway
 from triaudit.backends.format import RequestFormat
 from triaudit.backends.local import LoadOptions
 from triaudit.errors import InputError, RunError
-from triaudit.files import validate
 from triaudit.progress import Progress
 from triaudit.prompts.filtering.loading import FilterSpec
 
@@ -143,5 +142,4 @@ def report(*runs: Path | str, **gate_options: object) -> Result:
     """Judge saved runs as the first was judged, but for the fields of `Policy` given here."""
     folders = [Path(run) for run in runs]
     loaded = [load_run(folder) for folder in folders]
-    policy = validate(Policy, dict(loaded[0].policy) | gate_options, "The gate options")
-    return judge(loaded, policy, folders)
+    return judge(loaded, loaded[0].policy.but(gate_options), folders)

@@ -42,9 +42,7 @@ def attach_points(
         record.points = {**record.points, channel: point}
 
 
-def estimates(
-    row: Row, estimator: EstimatorName, policy: Policy = Policy(), cache: Cache | None = None
-) -> Estimates:
+def estimates(row: Row, estimator: EstimatorName, policy: Policy = Policy()) -> Estimates:
     """Computed from the saved points on first use, and then kept in the row."""
     settings = {"ksg": f"k={policy.ksg_k} {policy.ksg_scale}", "mine": f"seeds={policy.mine_seeds}"}
     key = f"{estimator} {settings[estimator]}"
@@ -56,7 +54,7 @@ def estimates(
                 row.records, np.array([record.points[channel] for record in row.records])
             ).items()
         }
-        values = estimate_pairs(list(pairs.values()), estimator, row.setting.seed, policy, cache)
+        values = estimate_pairs(list(pairs.values()), estimator, row.setting.seed, policy)
         found: Estimates = {channel: {} for channel in CHANNELS}
         for (channel, name), value in zip(pairs, values, strict=True):
             found[channel][name] = value
@@ -85,18 +83,14 @@ def paired_points(records: Sequence[Record], points: Matrix) -> Mapping[str, Pai
 
 
 def estimate_pairs(
-    pairs: Sequence[Pair],
-    estimator: EstimatorName,
-    seed: int,
-    policy: Policy = Policy(),
-    cache: Cache | None = None,
+    pairs: Sequence[Pair], estimator: EstimatorName, seed: int, policy: Policy = Policy()
 ) -> list[Estimate]:
-    """Each pair's estimate, with its permutation control. `cache` keeps MINE's fits."""
+    """Each pair's estimate, with its permutation control."""
     n = len(pairs[0][0])
     shuffle = np.random.default_rng(seed).permutation(n)
     both = [*pairs, *((x, y[shuffle]) for x, y in pairs)]
     if estimator == "mine":
-        fits, top = _mine(both, list(range(seed, seed + policy.mine_seeds)), cache), np.inf
+        fits, top = _mine(both, list(range(seed, seed + policy.mine_seeds))), np.inf
     else:
         from triaudit.estimators.ksg import ceiling, ksg
 
@@ -115,7 +109,7 @@ def estimate_pairs(
     ]
 
 
-def _mine(pairs: Sequence[Pair], seeds: list[int], cache: Cache | None) -> Matrix:
+def _mine(pairs: Sequence[Pair], seeds: list[int]) -> Matrix:
     """[pairs, seeds]. Each distinct pair is fitted once, and torch is imported only for that."""
     # A fit's last digits depend on torch, and its result on the estimator's source.
     method = digest(seeds, version("torch"), source_digest(Path(pca.__file__).with_name("mine.py")))
@@ -123,13 +117,13 @@ def _mine(pairs: Sequence[Pair], seeds: list[int], cache: Cache | None) -> Matri
         digest("mine", method, x.shape, hashlib.sha256(np.hstack([x, y]).tobytes()).hexdigest())
         for x, y in pairs
     ]
-    fitted = cache.get_many(keys) if cache else {}
-    if missing := {key: pair for key, pair in zip(keys, pairs, strict=True) if key not in fitted}:
-        from triaudit.estimators.mine import mine
+    with Cache() as cache:
+        fitted = cache.get_many(keys)
+        if missing := {k: pair for k, pair in zip(keys, pairs, strict=True) if k not in fitted}:
+            from triaudit.estimators.mine import mine
 
-        values = mine(list(missing.values()), seeds)
-        new = {key: row.tobytes() for key, row in zip(missing, values, strict=True)}
-        if cache:
+            values = mine(list(missing.values()), seeds)
+            new = {key: row.tobytes() for key, row in zip(missing, values, strict=True)}
             cache.put_many(new)
-        fitted |= new
+            fitted |= new
     return np.array([np.frombuffer(fitted[key]) for key in keys])

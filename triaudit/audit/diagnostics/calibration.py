@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from triaudit.audit.information import estimate_pairs
 from triaudit.audit.policy import Policy
-from triaudit.cache import Cache
 from triaudit.progress import Progress
 
 CORRELATIONS = (0.2, 0.3, 0.5, 0.6, 0.7, 0.8)
@@ -38,22 +37,21 @@ def calibration(
     progress: Progress | None = None,
 ) -> Calibration:
     rng, cases = np.random.default_rng(seed), []
-    with Cache() as cache:
-        for rho in CORRELATIONS:
-            x, noise = rng.standard_normal((2, samples, DIMENSIONS))
-            pair = (x, rho * x + math.sqrt(1 - rho**2) * noise)
-            [ksg] = estimate_pairs([pair], "ksg", seed, policy)
-            [mine] = estimate_pairs([pair], "mine", seed, policy, cache)
-            cases.append(
-                Case(
-                    rho=rho,
-                    true=-DIMENSIONS / 2 * math.log(1 - rho**2),
-                    ksg=ksg.value,
-                    ksg_control=ksg.control,
-                    mine=mine.value,
-                    mine_control=mine.control,
-                    mine_standard_error=mine.standard_error,
-                )
+    for rho in CORRELATIONS:
+        x, noise = rng.standard_normal((2, samples, DIMENSIONS))
+        pair = (x, rho * x + math.sqrt(1 - rho**2) * noise)
+        [ksg] = estimate_pairs([pair], "ksg", seed, policy)
+        [mine] = estimate_pairs([pair], "mine", seed, policy)
+        cases.append(
+            Case(
+                rho=rho,
+                true=-DIMENSIONS / 2 * math.log(1 - rho**2),
+                ksg=ksg.value,
+                ksg_control=ksg.control,
+                mine=mine.value,
+                mine_control=mine.control,
+                mine_standard_error=mine.standard_error,
             )
-            (progress or Progress()).advance("Calibrating", len(cases), len(CORRELATIONS))
+        )
+        (progress or Progress()).advance("Calibrating", len(cases), len(CORRELATIONS))
     return Calibration(samples=samples, dimensions=DIMENSIONS, cases=cases)

@@ -106,8 +106,7 @@ def entries(study: Study, row: Row, policy: Policy, method: Method) -> list[Entr
     pairs = [(solutions, answers), *prompts.values(), *outputs.values()]
     entropy, found = knn_entropy(solutions, policy.ksg_k), []
     for done, estimator in enumerate(get_args(EstimatorName)):
-        seed, cache = row.setting.seed, study.workspace.cache
-        capacity, *rest = estimate_pairs(pairs, estimator, seed, policy, cache)
+        capacity, *rest = estimate_pairs(pairs, estimator, row.setting.seed, policy)
         study.workspace.progress.advance(f"Estimating for {row.filter}", done + 1, 2)
         channels = [
             Channels(perturbation=name, leakage=leakage, retention=retention)

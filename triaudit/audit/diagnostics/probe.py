@@ -127,7 +127,7 @@ def _conditions(
     if not (isinstance(row, Row) and isinstance(identity, Row)):
         return []
     if not why_no_estimates(row):
-        estimates(row, policy.estimator, policy, study.workspace.cache)
+        estimates(row, policy.estimator, policy)
     return tri_conditions(row, identity, policy)
 
 

@@ -8,7 +8,6 @@ from triaudit.audit.information import estimates, why_no_estimates
 from triaudit.audit.policy import EstimatorName, Policy
 from triaudit.audit.records import Row
 from triaudit.audit.runs import load_run
-from triaudit.cache import Cache
 from triaudit.progress import Progress
 
 
@@ -36,8 +35,7 @@ def estimate_all(
     rows: Sequence[Saved], estimator: EstimatorName, policy: Policy, progress: Progress | None
 ) -> None:
     """Fill in what the runs lack. The cache keeps it, since a saved run is never changed."""
-    with Cache() as cache:
-        for done, saved in enumerate(rows, 1):
-            if not why_no_estimates(saved.row):
-                estimates(saved.row, estimator, policy, cache)
-            (progress or Progress()).advance(f"Estimating by {estimator.upper()}", done, len(rows))
+    for done, saved in enumerate(rows, 1):
+        if not why_no_estimates(saved.row):
+            estimates(saved.row, estimator, policy)
+        (progress or Progress()).advance(f"Estimating by {estimator.upper()}", done, len(rows))
