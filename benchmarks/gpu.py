@@ -10,7 +10,6 @@ import argparse
 import gc
 import gzip
 import json
-from os.path import commonprefix
 from pathlib import Path
 
 import torch
@@ -20,7 +19,7 @@ from workload import continuous_batches, machine, sorted_batches, timed
 from triaudit.backends import scheduler
 from triaudit.backends.drafts import Drafter
 from triaudit.backends.packed import PackedModel
-from triaudit.backends.sequence import Sequence, pack
+from triaudit.backends.sequence import Sequence, common_length, pack
 from triaudit.backends.weights import load_weights
 
 SHAPE = {
@@ -55,7 +54,7 @@ def workload(copies):
     """(group, prompt, reply) for each request. A reply's last token ends it."""
     path = Path(__file__).with_name("replay.json.gz")
     requests = json.loads(gzip.decompress(path.read_bytes()))["requests"]
-    preamble = len(commonprefix([request["prompt"] for request in requests]))  # noqa: RUF071
+    preamble = min(common_length(pack(requests[0]["prompt"]), pack(r["prompt"])) for r in requests)
     width = 1 + max(max(request["prompt"] + request["reply"]) for request in requests)
     return [
         (
@@ -107,11 +106,14 @@ def main():
     parser.add_argument("folder", type=Path, help="where to keep the 15 GB of random weights")
     parser.add_argument("--quant", choices=["nf4"])
     parser.add_argument("--copies", type=int, default=7)
-    parser.add_argument("--sizes", type=int, nargs="*", default=[154, 77, 462])
+    parser.add_argument("--sizes", type=int, nargs="*", default=[154, 77, 231])
     parser.add_argument("--ours-only", action="store_true")
+    parser.add_argument("--cudnn", action="store_true", help="leave torch's default attention on")
     parser.add_argument("--cap", type=float, help="allow torch only this many GB of the GPU")
     args = parser.parse_args()
 
+    # `generate` is half as fast again without cuDNN's attention, so it is measured at its best.
+    torch.backends.cuda.enable_cudnn_sdp(args.cudnn)
     if args.cap:
         total = torch.cuda.get_device_properties().total_memory
         torch.cuda.set_per_process_memory_fraction(args.cap * 1e9 / total)

@@ -100,6 +100,8 @@ def continuous_batches(model, prompts, lengths, budget=float("inf"), **settings)
             manager.add_request(prompt, request_id=str(index), max_new_tokens=length)
         while len(replies) < len(prompts):
             if time.perf_counter() > deadline:
+                done = sum(map(len, replies.values())) / sum(lengths)
+                print(f"  finished replies hold {done:.0%} of the tokens", flush=True)
                 for index in range(len(prompts)):
                     manager.cancel_request(str(index))
                 return None
