@@ -1,6 +1,5 @@
 """`triaudit report`"""
 
-import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -27,8 +26,6 @@ def command(
 
     Gate options that you leave out are those of the first run.
     """
-    # Records and syntax trees hold no cycles, and searching them for one took a third of the time.
-    gc.disable()
     from triaudit import api
 
     chosen = choose_format(format, out, json=json)
