@@ -13,25 +13,31 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 NAME = "triaudit_packed"
+_QUERIES_PER_CALL = 64
 
 
 @dataclass
 class LoopedAttention:
-    """One call per sequence. Works on every device and in every precision."""
+    """A call or a few for each sequence. Works on every device and in every precision."""
 
     cache: Tensor
     slots: Tensor
     """[tokens]: where each new key and value goes."""
-    starts: list[int]
-    query_lengths: list[int]
-    key_lengths: list[int]
+    sequences: list[tuple[int, int, int]]
+    """Each one's first slot, its cached tokens and its new tokens."""
+    _lengths: list[tuple[int, int]] = field(default_factory=list)
     _views: list[tuple[Tensor, ...]] = field(default_factory=list)
     _masks: dict[int | None, list[Tensor | None]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         by_head = self.cache.flatten(0, 1).transpose(1, 2).unsqueeze(1)
-        for start, length in zip(self.starts, self.key_lengths, strict=True):
-            self._views.append(by_head.narrow(3, start, length).unbind())
+        for start, cached, new in self.sequences:
+            # A call computes masked pairs too, so a long span's early queries go without late keys.
+            for done in range(0, new, _QUERIES_PER_CALL):
+                queries = min(new - done, _QUERIES_PER_CALL)
+                keys = cached + done + queries
+                self._lengths.append((queries, keys))
+                self._views.append(by_head.narrow(3, start, keys).unbind())
 
     def attend(self, query: Tensor, layer: int, scale: float | None, window: int | None) -> Tensor:
         """[tokens, heads, head_dim] in and out."""
@@ -39,12 +45,11 @@ class LoopedAttention:
         kv_heads = self.cache.shape[3]
         group = heads // kv_heads
         if window not in self._masks:
-            lengths = zip(self.query_lengths, self.key_lengths, strict=True)
-            self._masks[window] = [self._mask(*pair, group, window) for pair in lengths]
+            self._masks[window] = [self._mask(*pair, group, window) for pair in self._lengths]
         # Heads that share keys become extra query rows, so that the keys are read once.
         rows = query.view(tokens, kv_heads, group, size).transpose(0, 1)
         pieces = rows.reshape(1, kv_heads, -1, size).split(
-            [length * group for length in self.query_lengths], dim=2
+            [queries * group for queries, _ in self._lengths], dim=2
         )
         outputs = [
             scaled_dot_product_attention(q, kv[2 * layer], kv[2 * layer + 1], mask, scale=scale)

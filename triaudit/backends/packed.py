@@ -35,7 +35,7 @@ class Costs:
     """How many positions' logits are held at once."""
 
 
-_CPU = Costs(per_step=24, per_sequence=1.0, step_tokens=512, logit_rows=128)
+_CPU = Costs(per_step=24, per_sequence=1.0, step_tokens=1024, logit_rows=128)
 _GPU = Costs(per_step=256, per_sequence=1.0, step_tokens=4096, logit_rows=1024)
 
 
@@ -129,8 +129,8 @@ class PackedModel:
             states = self._run_fused(tokens, np.stack([starts, ends - lengths, cached + lengths]))
         else:
             inputs = torch.from_numpy(tokens).to(self._device)
-            layout = (starts.tolist(), lengths.tolist(), (cached + lengths).tolist())
-            states = self._run(inputs, attention.LoopedAttention(self._cache, inputs[2], *layout))
+            layout = np.stack([starts, cached, lengths], axis=1).tolist()
+            states = self._run(inputs, attention.LoopedAttention(self._cache, inputs[2], layout))
         return states[torch.from_numpy(_ranges(ends - read, read))]
 
     def _run(
