@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from triaudit.backends.allocator import tune_allocator
+from triaudit.backends.allocator import return_freed_memory, tune_allocator
 from triaudit.backends.checkpoint import Checkpoint, find_checkpoint
 from triaudit.backends.format import RequestFormat
 from triaudit.backends.interface import ModelInfo, Reply, Request, Vector
@@ -92,6 +92,7 @@ class LocalModel:
 
             self._engine = None
             gc.collect()
+            return_freed_memory()
             torch.cuda.empty_cache()
 
     @contextmanager

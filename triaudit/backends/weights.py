@@ -7,6 +7,8 @@ import torch
 import transformers
 from torch import Tensor, nn
 
+from triaudit.backends.allocator import return_freed_memory
+
 
 def load_weights(folder: Path, device: str, dtype: str, quant: str | None) -> Any:
     transformers.logging.set_verbosity_error()
@@ -44,6 +46,7 @@ def prepack_linear_layers(model: nn.Module) -> None:
         layer = model.get_submodule(name)
         if layer.weight.dtype == torch.float32 and layer.weight.is_cpu:
             model.set_submodule(name, _PrepackedLinear(layer))
+            return_freed_memory()
 
 
 class _PrepackedLinear(nn.Module):
