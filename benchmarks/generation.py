@@ -17,7 +17,10 @@ def main():
     parser.add_argument("--dataset", default="humaneval")
     parser.add_argument("--pool", default="paper")
     parser.add_argument("--every", type=int, default=14, help="take every Nth task")
-    parser.add_argument("--sizes", type=int, nargs="*", default=[4, 8, 16, 28])
+    parser.add_argument("--sizes", type=int, nargs="*", default=[28, 14])
+    parser.add_argument(
+        "--requests", type=int, nargs="*", default=[16], help="generate_batch's batch sizes"
+    )
     parser.add_argument("--ours-only", action="store_true")
     args = parser.parse_args()
 
@@ -62,7 +65,9 @@ def main():
             lambda _, r: codec.has_ended(r.tolist(), 1),
         )
     lengths = [len(reply) for reply in replies]
-    run("generate_batch", continuous_batches, lengths, num_blocks=256, max_batch_tokens=512)
+    for size in args.requests:  # with no limit, its default, it is slower
+        limits = {"num_blocks": 256, "max_batch_tokens": 256, "max_requests_per_batch": size}
+        run(f"generate_batch, {size} at a time", continuous_batches, lengths, **limits)
     print(f"triaudit is {best / ours:.1f}x the fastest stock path")
 
 

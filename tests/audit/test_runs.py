@@ -89,8 +89,11 @@ def test_a_run_that_lacks_a_part_names_it(tmp_path):
     (tmp_path / "r" / "run.json").write_text(json.dumps(manifest))
     with pytest.raises(api.InputError, match="no identity row for combined"):
         api.report(tmp_path / "r")
-    (tmp_path / "r" / manifest["rows"][0]["records"]).unlink()
-    with pytest.raises(api.InputError, match=r"Cannot read .*records-"):
+    (records := tmp_path / "r" / manifest["rows"][0]["records"]).unlink()
+    with pytest.raises(api.InputError, match=r"records-.* is missing"):
+        api.report(tmp_path / "r")
+    records.symlink_to("/dev/null")
+    with pytest.raises(api.InputError, match="is not a file"):
         api.report(tmp_path / "r")
 
 

@@ -89,15 +89,15 @@ def _read_manifest(path: Path) -> Any:
 
 def _read_records(file: Path) -> list[Any]:
     """With no limit on size: whatever an audit could save must open again."""
+    if not file.is_file():  # a link to a device would never end
+        raise InputError(f"{file} is missing, or is not a file; keep a run's folder whole.")
     try:
         with file.open(encoding="utf-8-sig") as stream:
             lines = [f"{line.strip()}\n" for line in stream if not line.isspace()]
         if _file_name(lines) == file.name:
             return list(map(json.loads, lines))
     except OSError as error:
-        raise InputError(
-            f"Cannot read {file} ({error.strerror}); keep a run's folder whole."
-        ) from None
+        raise InputError(f"Cannot read {file} ({error.strerror}); check the file.") from None
     except (ValueError, RecursionError):
         pass
     raise InputError(f"{file} changed after it was saved; run the audit again.")

@@ -71,10 +71,7 @@ def _tell(error: BaseException) -> None:
     with suppress(OSError):
         try:
             from triaudit.cli.output import note
-        except (
-            Exception,
-            SystemExit,
-        ):  # the installation itself is broken, and the message says how
+        except (Exception, SystemExit):  # the installation is broken, and the message says how
             print(message, file=sys.stderr)
         else:
             note(message)
