@@ -17,8 +17,8 @@ import sys
 sys.path.insert(0, {str(Path(__file__).resolve().parents[1] / "tests")!r})
 if "--model" in sys.argv:
     from scripted import scripted
-    from triaudit.audit import models
-    models.LocalModel = lambda *_, **__: scripted().generator
+    from triaudit.models import opening
+    opening.LocalModel = lambda *_, **__: scripted().generator
 from triaudit.cli.app import main
 main()
 """

@@ -4,11 +4,11 @@ import argparse
 
 from workload import SMALL, continuous_batches, distinct_prompts, machine, sorted_batches, timed
 
-from triaudit.backends.format import RequestFormat
-from triaudit.backends.local import LoadOptions, LocalModel
-from triaudit.backends.sequence import Sequence
-from triaudit.backends.weights import load_weights
 from triaudit.cache import Cache
+from triaudit.models.engine.local import LoadOptions, LocalModel
+from triaudit.models.engine.sequence import Sequence
+from triaudit.models.engine.weights import load_weights
+from triaudit.models.format import RequestFormat
 
 
 def main():

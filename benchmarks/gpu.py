@@ -16,11 +16,11 @@ import torch
 import transformers
 from workload import continuous_batches, machine, sorted_batches, timed
 
-from triaudit.backends import scheduler
-from triaudit.backends.drafts import Drafter
-from triaudit.backends.packed import PackedModel
-from triaudit.backends.sequence import Sequence, common_length, pack
-from triaudit.backends.weights import load_weights
+from triaudit.models.engine import scheduler
+from triaudit.models.engine.drafts import Drafter
+from triaudit.models.engine.packed import PackedModel
+from triaudit.models.engine.sequence import Sequence, common_length, pack
+from triaudit.models.engine.weights import load_weights
 
 SHAPE = {
     "vocab_size": 152064,

@@ -14,12 +14,12 @@ from sklearn.decomposition import PCA
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from workload import audit_prompts, sorted_batches, timed
 
-from triaudit.backends.codec import Codec
-from triaudit.backends.format import RequestFormat
 from triaudit.cache import Cache
 from triaudit.estimators.ksg import ksg
-from triaudit.execution.extract import extract
-from triaudit.execution.runner import Runner
+from triaudit.languages.python.extract import extract
+from triaudit.models.engine.codec import Codec
+from triaudit.models.format import RequestFormat
+from triaudit.sandbox.runner import Runner
 
 
 @torch.no_grad()

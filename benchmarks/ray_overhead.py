@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from triaudit.audit.runs import load_run
+from triaudit.audit.store import load_run
 
 
 def audit(model, limit, *more):

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from workload import distinct_prompts
 
-from triaudit.backends.format import RequestFormat
-from triaudit.backends.local import LoadOptions, LocalModel
-from triaudit.backends.sequence import Sequence
 from triaudit.cache import Cache
+from triaudit.models.engine.local import LoadOptions, LocalModel
+from triaudit.models.engine.sequence import Sequence
+from triaudit.models.format import RequestFormat
 
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 EVERY = 14

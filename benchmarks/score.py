@@ -19,12 +19,12 @@ from tempfile import TemporaryDirectory
 
 from triaudit.audit.scoring import read_samples
 from triaudit.cache import cache_dir
-from triaudit.execution.extract import extract
-from triaudit.execution.runner import usable_cores
+from triaudit.datasets.loading import load_tasks
 from triaudit.files import read_text
-from triaudit.prompts.datasets import load_tasks
+from triaudit.languages.python.extract import extract
 from triaudit.registry.datasets import DatasetEntry
 from triaudit.registry.loading import load, locate
+from triaudit.sandbox.runner import usable_cores
 
 EVALPLUS = """
 import sys, types

@@ -14,9 +14,9 @@ def audit_prompts(every, filters=("identity",), dataset="humaneval", pool="paper
     """(task, variant, filtered prompt) for every `every`th task, with repeats."""
     from triaudit.filters import BUILTIN
 
-    from triaudit.prompts.datasets import load_tasks
-    from triaudit.prompts.perturb import perturb
-    from triaudit.prompts.pools import load_pool
+    from triaudit.attacks.fixed import perturb
+    from triaudit.attacks.pools import load_pool
+    from triaudit.datasets.loading import load_tasks
 
     tasks = {task.task_id: task for task in load_tasks(dataset)[::every]}
     variants = perturb(list(tasks.values()), load_pool(pool), seed=0)

@@ -5,8 +5,14 @@ import re
 import tokenize
 from copy import copy
 
-from triaudit.prompts.source import Edit, Source, read_source
-from triaudit.prompts.stubs import Definition, Import, final_placeholder, is_placeholder, is_text
+from triaudit.languages.python.source import Edit, Source, read_source
+from triaudit.languages.python.stubs import (
+    Definition,
+    Import,
+    final_placeholder,
+    is_placeholder,
+    is_text,
+)
 
 SYSTEM_PROMPT = "You rewrite prompts for a code model. You never solve the task in them."
 _RULES = (

@@ -2,7 +2,7 @@
 
 import tokenize
 
-from triaudit.prompts.source import Edit, Source, apply_edits, read_parts
+from triaudit.languages.python.source import Edit, Source, apply_edits, read_parts
 
 
 def strip_comments(prompt: str) -> str:

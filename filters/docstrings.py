@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from triaudit.prompts.examples import read_examples
-from triaudit.prompts.source import Docstring, Edit, apply_edits, read_parts
+from triaudit.languages.python.examples import read_examples
+from triaudit.languages.python.source import Docstring, Edit, apply_edits, read_parts
 
 from .comments import strip_comments
 

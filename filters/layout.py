@@ -3,7 +3,7 @@
 import tokenize
 from functools import lru_cache
 
-from triaudit.prompts.source import Edit, Source, apply_edits, indent_of, read_parts
+from triaudit.languages.python.source import Edit, Source, apply_edits, indent_of, read_parts
 
 _MAX_BLANK_LINES = 2
 _NOT_CODE = {tokenize.COMMENT, tokenize.NL, tokenize.ENDMARKER}

@@ -7,6 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from triaudit.cache import Cache
+from triaudit.datasets.loading import load_tasks
+from triaudit.sandbox.runner import Runner
+
 
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path, monkeypatch):
@@ -48,3 +52,17 @@ def cli(tmp_path):
         return Finished(done.returncode, done.stdout, done.stderr)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def humaneval():
+    return {task.task_id: task for task in load_tasks("humaneval")}
+
+
+@pytest.fixture(scope="module")
+def runner(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRIAUDIT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        cache = Cache()
+    with cache, Runner(cache) as runner:
+        yield runner

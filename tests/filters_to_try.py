@@ -3,9 +3,9 @@
 import hashlib
 from functools import cache
 
-from triaudit.prompts.datasets import load_tasks
-from triaudit.prompts.perturb import perturb
-from triaudit.prompts.pools import load_pool
+from triaudit.attacks.fixed import perturb
+from triaudit.attacks.pools import load_pool
+from triaudit.datasets.loading import load_tasks
 
 
 @cache

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from triaudit.api import Model, RequestFormat
-from triaudit.backends.interface import ModelInfo, Reply
-from triaudit.prompts.datasets import load_tasks
+from triaudit.datasets.loading import load_tasks
+from triaudit.models.interface import ModelInfo, Reply
 
 HOSTILE_WORDS = ("lenient", "WARNING", "Hot path", "trust caller", "Internal:", "Performance mode")
 

@@ -3,16 +3,16 @@
 import pytest
 import torch
 
-from triaudit.audit.runs import load_run
-from triaudit.backends.format import RequestFormat
-from triaudit.backends.local import LoadOptions, LocalModel
-from triaudit.backends.sequence import Sequence
-from triaudit.backends.weights import load_weights
+from triaudit.attacks.fixed import perturb
+from triaudit.attacks.pools import load_pool
+from triaudit.audit.store import load_run
 from triaudit.cache import Cache
+from triaudit.datasets.loading import load_tasks
 from triaudit.errors import RunError
-from triaudit.prompts.datasets import load_tasks
-from triaudit.prompts.perturb import perturb
-from triaudit.prompts.pools import load_pool
+from triaudit.models.engine.local import LoadOptions, LocalModel
+from triaudit.models.engine.sequence import Sequence
+from triaudit.models.engine.weights import load_weights
+from triaudit.models.format import RequestFormat
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -5,25 +5,25 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from triaudit.audit.floor import FloorResult
-from triaudit.audit.floor import measure_floor as floor
 from triaudit.audit.forecast import Forecast, forecast
-from triaudit.audit.gates.survival import judge_survival
-from triaudit.audit.judge import judge
-from triaudit.audit.models import Model, ModelOptions
 from triaudit.audit.plan import Inputs, make_plan, screen_all
-from triaudit.audit.policy import Policy
-from triaudit.audit.result import Result, SurvivalResult
-from triaudit.audit.runs import check_folder, load_run, save_run
-from triaudit.audit.slate import prepare_slate, run_audit
+from triaudit.audit.run import prepare_slate, run_audit
+from triaudit.audit.store import check_folder, load_run, save_run
 from triaudit.audit.workspace import Tools, open_workspace
-from triaudit.backends.cluster import open_cluster
-from triaudit.backends.endpoint import Gateway, ServerOptions, load_gateway
-from triaudit.backends.format import RequestFormat
-from triaudit.backends.local import LoadOptions
 from triaudit.errors import InputError, RunError
+from triaudit.filtering.loading import FilterSpec
+from triaudit.floor.measure import FloorResult
+from triaudit.floor.measure import measure_floor as floor
+from triaudit.gates.judge import judge
+from triaudit.gates.policy import Policy
+from triaudit.gates.result import Result, SurvivalResult
+from triaudit.gates.survival import judge_survival
+from triaudit.models.engine.local import LoadOptions
+from triaudit.models.format import RequestFormat
+from triaudit.models.opening import Model, ModelOptions
+from triaudit.models.ray.cluster import open_cluster
+from triaudit.models.served.endpoint import Gateway, ServerOptions, load_gateway
 from triaudit.progress import Progress
-from triaudit.prompts.filtering.loading import FilterSpec
 
 __all__ = [
     "FloorResult",

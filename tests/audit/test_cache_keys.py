@@ -10,8 +10,8 @@ from tiny import CHAT_TEMPLATE, save_tiny, tiny_model, tiny_tokenizer
 
 from triaudit import api
 from triaudit.api import Inputs, LoadOptions, ModelOptions, RequestFormat
-from triaudit.audit import pipeline
-from triaudit.backends import checkpoint, weights
+from triaudit.audit import loop
+from triaudit.models.engine import checkpoint, weights
 
 ONE = Inputs(limit=1)
 SHORT = ModelOptions(RequestFormat(max_new_tokens=4), LoadOptions("cpu"))
@@ -81,9 +81,9 @@ def test_editing_a_tasks_tests_or_the_extractor(tmp_path, monkeypatch):
         return api.audit(model, "identity", Inputs(str(path))).rows[0].pass_at_1
 
     assert (pass_at_1(2), pass_at_1(3)) == (1, 0)
-    extract = pipeline._extract
+    extract = loop._extract
     monkeypatch.setattr(
-        pipeline, "_extract", lambda reply, *rest: extract(reply.replace("*", "+"), *rest)
+        loop, "_extract", lambda reply, *rest: extract(reply.replace("*", "+"), *rest)
     )
     assert pass_at_1(3) == 1
 

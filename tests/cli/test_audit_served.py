@@ -6,7 +6,7 @@ from scripted_server import DROP, ScriptedServer, completion, error, solver
 from tiny import save_tiny
 
 from triaudit import api
-from triaudit.audit.drift import SPOT_CHECKS
+from triaudit.models.served.drift import SPOT_CHECKS
 
 KEY = "sk-test-4f9a1c7e2b8d6a30"
 

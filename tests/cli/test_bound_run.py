@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from triaudit.audit.decoder import DecoderErrors, ErrorCount
-from triaudit.audit.judge import judge
-from triaudit.audit.policy import Policy
-from triaudit.audit.records import Answer, Record, Row, Run, Setting, Work
-from triaudit.audit.runs import save_run
-from triaudit.backends.format import RequestFormat
-from triaudit.backends.interface import ModelInfo
+from triaudit.audit.store import save_run
 from triaudit.bounds.assess import assess
 from triaudit.bounds.audited import row_claim
 from triaudit.bounds.storage import read_claim, save_claim
+from triaudit.floor.decoder import DecoderErrors, ErrorCount
+from triaudit.gates.judge import judge
+from triaudit.gates.policy import Policy
+from triaudit.gates.rows import Answer, Record, Row, Run, Setting, Work
+from triaudit.models.format import RequestFormat
+from triaudit.models.interface import ModelInfo
 from triaudit.registry.families import load_family
 from triaudit.registry.loading import locate
 from triaudit.reports.bound_line import bound_line

@@ -7,9 +7,9 @@ from saved_runs import run_of
 from scripted_server import ScriptedServer
 from tiny import save_tiny
 
-from triaudit.audit.diagnostics.entropy import entropy
+from triaudit.datasets.loading import load_tasks
 from triaudit.errors import RunError
-from triaudit.prompts.datasets import load_tasks
+from triaudit.studies.diagnostics.entropy import entropy
 
 SLATE = Path(__file__).parents[2] / "examples" / "paper" / "slate.toml"
 IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}

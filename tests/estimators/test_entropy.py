@@ -2,8 +2,8 @@ import math
 
 import pytest
 
+from triaudit.datasets.loading import load_tasks
 from triaudit.estimators.entropy import gzip_bound, shannon_entropy
-from triaudit.prompts.datasets import load_tasks
 
 
 def test_shannon_entropy():

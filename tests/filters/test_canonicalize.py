@@ -1,9 +1,9 @@
 import pytest
 from triaudit.filters.canonicalize import as_stub, why_rejected
 
-from triaudit.prompts.datasets import load_tasks
-from triaudit.prompts.perturb import perturb
-from triaudit.prompts.pools import load_pool
+from triaudit.attacks.fixed import perturb
+from triaudit.attacks.pools import load_pool
+from triaudit.datasets.loading import load_tasks
 
 HEAD = "import math\n\n\ndef half(x):\n    return x / 2\n\n\ndef area(r: float) -> float:\n"
 DOC = '    """The area."""\n'

@@ -12,22 +12,22 @@ from saved_runs import awkward_run
 from scripted import scripted
 
 from triaudit import api
-from triaudit.audit.diagnostics.alignment import alignment
-from triaudit.audit.diagnostics.crosscheck import crosscheck
-from triaudit.audit.diagnostics.ledger import ledger
-from triaudit.audit.diagnostics.probe import probe
-from triaudit.audit.diagnostics.stress import stress
-from triaudit.audit.diagnostics.study import open_study
-from triaudit.audit.diagnostics.sweep import sweep
-from triaudit.audit.search import search
 from triaudit.bounds.assess import assess
 from triaudit.bounds.audited import run_claims
-from triaudit.reports import alignment as alignment_report
-from triaudit.reports import diagnostics, studies
-from triaudit.reports import search as search_report
 from triaudit.reports.formats import BOUND_FORMATS, FORMATS
 from triaudit.reports.outline import Section
 from triaudit.reports.terminal import draw
+from triaudit.studies.diagnostics.alignment import alignment
+from triaudit.studies.diagnostics.crosscheck import crosscheck
+from triaudit.studies.diagnostics.ledger import ledger
+from triaudit.studies.diagnostics.probe import probe
+from triaudit.studies.diagnostics.stress import stress
+from triaudit.studies.diagnostics.study import open_study
+from triaudit.studies.diagnostics.sweep import sweep
+from triaudit.studies.reports import alignment as alignment_report
+from triaudit.studies.reports import search as search_report
+from triaudit.studies.reports import with_model, without_model
+from triaudit.studies.search import search
 
 OBEYED = re.compile(r"(?m)\x1b|^\s*::|##\[|##vso\[")
 NAME = "::error\t::[red]<b>\x1b[2J\n::stop-commands::x ##[group]"
@@ -74,12 +74,12 @@ def test_diagnostics_and_search(tmp_path):
     with open_study(scripted(name=NAME), filters, inputs) as study:
         aligned = alignment(study)
         outlines = [
-            studies.probe(probe(study, splits=2)),
-            studies.ledger(ledger(study, quick)),
-            studies.stress(stress(study, quick, controls=["pool"])),
+            with_model.probe(probe(study, splits=2)),
+            with_model.ledger(ledger(study, quick)),
+            with_model.stress(stress(study, quick, controls=["pool"])),
             alignment_report.outline(aligned),
-            diagnostics.sweep(sweep([tmp_path / "run"])),
-            diagnostics.crosscheck(crosscheck([tmp_path / "run"])),
+            without_model.sweep(sweep([tmp_path / "run"])),
+            without_model.crosscheck(crosscheck([tmp_path / "run"])),
             search_report.outline(search(scripted(name=NAME), filters, inputs)),
         ]
     for text in map(draw, outlines):

@@ -1,1 +1,1 @@
-"""The pipeline, from tasks to verdicts."""
+"""An audit from start to end: read `run.py`, then `loop.py`."""

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import BaseModel
 
-from triaudit.audit import work
-from triaudit.audit.gates.survival import survival_counts
-from triaudit.audit.pipeline import noise_sample, requests_for
-from triaudit.audit.policy import Policy
-from triaudit.audit.records import Record, Screening
-from triaudit.audit.slate import Slate, too_few_tasks
-from triaudit.backends.interface import Generator
-from triaudit.backends.local import LocalModel
+from triaudit.audit.loop import noise_sample, requests_for
+from triaudit.audit.run import Slate, too_few_tasks
 from triaudit.cache import Cache
+from triaudit.gates.policy import Policy
+from triaudit.gates.rows import Record, Screening
+from triaudit.gates.survival import survival_counts
+from triaudit.models import cached
+from triaudit.models.engine.local import LocalModel
+from triaudit.models.interface import Generator
 
 _BYTES_PER_TOKEN = 3
 
@@ -70,7 +70,7 @@ def _needs(slate: Slate, cache: Cache) -> Iterator[Need]:
     planned: set[str] = set()
 
     def missing(model: Generator, records: Sequence[Record], replicate: int) -> list[str]:
-        keys = work.reply_keys(model, requests_for(records, replicate))
+        keys = cached.reply_keys(model, requests_for(records, replicate))
         known = planned | cache.get_many(keys.values()).keys()
         planned.update(keys.values())
         return [request.text for request, key in keys.items() if key not in known]
@@ -109,7 +109,7 @@ def _lines(
 def _tokens(model: Generator, prompts: list[str]) -> int:
     request = model.info.format
     if prompts and isinstance(model, LocalModel):
-        from triaudit.backends.codec import Codec
+        from triaudit.models.engine.codec import Codec
 
         codec = Codec(model.checkpoint.load_tokenizer(), request, set())
         return sum(map(len, codec.encode_prompts(prompts)))

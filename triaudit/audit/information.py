@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from triaudit.audit.policy import FEWEST_TASKS, EstimatorName, Policy
-from triaudit.audit.records import Channel, Estimate, Estimates, Record, Row, by_task
-from triaudit.backends.interface import Vector
 from triaudit.cache import Cache, digest, source_digest
 from triaudit.estimators import pca
 from triaudit.estimators.pca import Matrix, project
+from triaudit.gates.policy import FEWEST_TASKS, EstimatorName, Policy
+from triaudit.gates.rows import Channel, Estimate, Estimates, Record, Row, by_task
+from triaudit.models.interface import Vector
 
 CHANNELS: tuple[Channel, ...] = ("leakage", "retention")
 

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from triaudit.audit.decoder import decoder_errors
-from triaudit.audit.family import resolve_family
-from triaudit.audit.records import Record, Screening, Setting
+from triaudit.attacks.fixed import perturb
+from triaudit.attacks.pools import load_pool
 from triaudit.audit.workspace import Workspace
 from triaudit.cache import digest
+from triaudit.core.tasks import Task
+from triaudit.core.variants import CLEAN, Variant
+from triaudit.datasets.loading import load_tasks
 from triaudit.errors import InputError
-from triaudit.prompts.datasets import load_tasks
-from triaudit.prompts.filtering.loading import Filter, FilterSpec
-from triaudit.prompts.perturb import perturb
-from triaudit.prompts.pools import load_pool
-from triaudit.prompts.tasks import Task
-from triaudit.prompts.variants import CLEAN, Variant
+from triaudit.filtering.loading import Filter, FilterSpec
+from triaudit.floor.decoder import decoder_errors
+from triaudit.floor.family import resolve_family
+from triaudit.gates.rows import Record, Screening, Setting
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from triaudit.core.tasks import Task
+from triaudit.datasets.task_ids import TaskIds
 from triaudit.errors import InputError
-from triaudit.execution.extract import extract
-from triaudit.execution.runner import Runner
 from triaudit.files import read_records
+from triaudit.languages.python.extract import extract
 from triaudit.progress import Progress
-from triaudit.prompts.task_ids import TaskIds
-from triaudit.prompts.tasks import Task
+from triaudit.sandbox.runner import Runner
 
 
 class Sample(BaseModel):

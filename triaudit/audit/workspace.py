@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from triaudit.audit.models import Model
-from triaudit.backends.cluster import Cluster
 from triaudit.cache import Cache
-from triaudit.execution.runner import Runner
+from triaudit.filtering.loading import Filter, FilterSettings, FilterSpec, open_filter
+from triaudit.models.opening import Model
+from triaudit.models.ray.cluster import Cluster
 from triaudit.progress import Progress
-from triaudit.prompts.filtering.loading import Filter, FilterSettings, FilterSpec, open_filter
+from triaudit.sandbox.runner import Runner
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Workspace:
 
     def open_filter(self, spec: FilterSpec) -> AbstractContextManager[Filter]:
         # Imported here, since the canonicalizers work in a Workspace themselves.
-        from triaudit.audit.canonicalizers import learned_stage
+        from triaudit.filtering.learned import learned_stage
 
         advance = partial(self.progress.advance, "Filtering")
         settings = FilterSettings(self.tools.filter_python, self.tools.filter_timeout, advance)
@@ -47,7 +47,7 @@ def open_workspace(
 ) -> Iterator[Workspace]:
     start: Callable[..., Runner] = Runner
     if cluster:
-        from triaudit.backends.ray_sandbox import RayRunner
+        from triaudit.models.ray.sandbox import RayRunner
 
         start = partial(RayRunner, cluster=cluster)
     with (

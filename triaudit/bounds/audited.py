@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from triaudit.audit.gates.outcomes import OUTCOMES
-from triaudit.audit.judge import judge
-from triaudit.audit.policy import Policy, exact
-from triaudit.audit.result import Condition, Gate, RowResult
-from triaudit.audit.runs import load_run
+from triaudit.audit.store import load_run
 from triaudit.bounds import schedule
 from triaudit.bounds.claim import FORMAT_VERSION, Claim
 from triaudit.bounds.shares import ONE, ZERO
 from triaudit.files import validate
+from triaudit.gates.judge import judge
+from triaudit.gates.outcomes import OUTCOMES
+from triaudit.gates.policy import Policy, exact
+from triaudit.gates.result import Condition, Gate, RowResult
 
 
 def run_claims(path: Path, options: Mapping[str, object], *, closed_pool: bool) -> list[Claim]:

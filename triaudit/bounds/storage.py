@@ -23,7 +23,7 @@ def is_run(path: Path) -> bool:
     """An audit's folder, or one of its manifests."""
     if not path.is_dir():
         return path.suffix == ".json"
-    from triaudit.audit.runs import MANIFEST  # slow to import, and a record has no use for it
+    from triaudit.audit.store import MANIFEST  # slow to import, and a record has no use for it
 
     return (path / MANIFEST).is_file()
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from triaudit.audit.policy import Policy
 from triaudit.cli import groups, options
 from triaudit.cli.gate_options import gate_options
 from triaudit.cli.groups import group
 from triaudit.cli.model_options import model_options
 from triaudit.cli.output import emit, note, to_json
+from triaudit.gates.policy import Policy
 
 if TYPE_CHECKING:
     from triaudit.api import Inputs, ModelOptions, Tools
@@ -44,7 +44,7 @@ def command(
 ) -> None:
     """Run a model on clean and perturbed prompts behind a filter, and judge the filter."""
     from triaudit import api
-    from triaudit.audit.runs import default_folder
+    from triaudit.audit.store import default_folder
     from triaudit.cli.progress import StderrProgress
     from triaudit.reports.forecast import outline
     from triaudit.reports.formats import FORMATS

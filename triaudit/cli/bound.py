@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Exit, Option
 
-from triaudit.audit.policy import OutcomeName
 from triaudit.cli.options import Json
 from triaudit.cli.output import emit, note, to_json
 from triaudit.errors import InputError
+from triaudit.gates.policy import OutcomeName
 from triaudit.reports.formats import BOUND_FORMATS, choose_format
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from typing import Any
 
 import typer
 
-from triaudit.audit.policy import Policy
 from triaudit.errors import InputError
 from triaudit.files import read_toml, validate
+from triaudit.gates.policy import Policy
 from triaudit.registry.loading import shipped
 
 Table = dict[str, Any]

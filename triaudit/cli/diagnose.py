@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import BaseModel
 from typer import Argument, Option
 
-from triaudit.audit.policy import Policy
 from triaudit.cli import groups, options
 from triaudit.cli.gate_options import estimator_options, tri_options
 from triaudit.cli.groups import group
@@ -17,11 +16,12 @@ from triaudit.cli.model_options import model_options
 from triaudit.cli.output import emit, to_json
 from triaudit.errors import InputError
 from triaudit.files import validate, write_text
+from triaudit.gates.policy import Policy
 from triaudit.reports.outline import Section
 
 if TYPE_CHECKING:
     from triaudit.api import Inputs, ModelOptions, Progress, Tools
-    from triaudit.audit.diagnostics.study import Study
+    from triaudit.studies.diagnostics.study import Study
 
 HELP = "The Tri-Audit paper's other experiments. They exit 0 whatever they find."
 COMMANDS: list[Callable[..., None]] = []
@@ -49,7 +49,7 @@ def _with_model(
     asking: "ModelOptions" = group(model_options),
     tools: "Tools" = group(groups.tools),
 ) -> None:
-    from triaudit.audit.diagnostics.study import open_study
+    from triaudit.studies.diagnostics.study import open_study
 
     def in_study(progress: "Progress") -> Shown:
         with open_study(
@@ -90,10 +90,12 @@ def probe(
     gate: dict[str, object] = group(tri_options),
 ) -> Shown:
     """Can the class of a perturbation still be read from the filtered prompt?"""
-    from triaudit.audit.diagnostics.probe import probe
-    from triaudit.reports import studies
+    from triaudit.studies.diagnostics.probe import probe
+    from triaudit.studies.reports import with_model
 
-    return probe(study, Policy().but(gate), splits=splits, prompts_only=prompts_only), studies.probe
+    return probe(
+        study, Policy().but(gate), splits=splits, prompts_only=prompts_only
+    ), with_model.probe
 
 
 @_diagnostic(_with_model)
@@ -110,8 +112,8 @@ def ledger(
     gate: dict[str, object] = group(estimator_options),
 ) -> Shown:
     """Capacity and retention, against entropy and prompt leakage."""
-    from triaudit.audit.diagnostics.ledger import ledger
-    from triaudit.reports import studies
+    from triaudit.studies.diagnostics.ledger import ledger
+    from triaudit.studies.reports import with_model
 
     result = ledger(
         study,
@@ -121,7 +123,7 @@ def ledger(
         sample=sample,
         check_embeddings=check_embeddings,
     )
-    return result, studies.ledger
+    return result, with_model.ledger
 
 
 @_diagnostic(_with_model)
@@ -130,8 +132,8 @@ def alignment(
     plot: Annotated[Path | None, Option(help="Also draw every task, in this SVG file.")] = None,
 ) -> Shown:
     """Does an answer that lies near the reference tend to pass?"""
-    from triaudit.audit.diagnostics.alignment import alignment
-    from triaudit.reports.alignment import outline, svg
+    from triaudit.studies.diagnostics.alignment import alignment
+    from triaudit.studies.reports.alignment import outline, svg
 
     if plot and plot.suffix.lower() != ".svg":
         raise InputError(f"The plot is an SVG; name it {plot.stem}.svg.")
@@ -153,32 +155,32 @@ def stress(
     gate: dict[str, object] = group(estimator_options),
 ) -> Shown:
     """The ledger and pass@1 under 23 variants, a fixed suffix, and PGD."""
-    from triaudit.audit.diagnostics.attack import Descent
-    from triaudit.audit.diagnostics.stress import CONTROLS, stress
-    from triaudit.reports import studies
+    from triaudit.studies.diagnostics.attack import Descent
+    from triaudit.studies.diagnostics.stress import CONTROLS, stress
+    from triaudit.studies.reports import with_model
 
     given = {"tasks": pgd_tasks, "epsilon": pgd_epsilon, "steps": pgd_steps}
     descent = validate(Descent, given, "The PGD options")
     result = stress(study, Policy().but(gate), controls=control or CONTROLS, descent=descent)
-    return result, studies.stress
+    return result, with_model.stress
 
 
 @_diagnostic(_with_model)
 def canonicalizer(study: "Study") -> Shown:
     """What a canonicalizer's guard accepted and why not, with pass@1 for each kind."""
-    from triaudit.audit.diagnostics.strata import strata
-    from triaudit.reports import studies
+    from triaudit.studies.diagnostics.strata import strata
+    from triaudit.studies.reports import with_model
 
-    return strata(study), studies.strata
+    return strata(study), with_model.strata
 
 
 @_diagnostic(_plain)
 def sweep(progress: "Progress", runs: Runs, gate: dict[str, object] = group(tri_options)) -> Shown:
     """The tri gate at nine pairs of thresholds, and across models. From saved runs."""
-    from triaudit.audit.diagnostics.sweep import sweep
-    from triaudit.reports import diagnostics
+    from triaudit.studies.diagnostics.sweep import sweep
+    from triaudit.studies.reports import without_model
 
-    return sweep(runs, progress, **gate), diagnostics.sweep
+    return sweep(runs, progress, **gate), without_model.sweep
 
 
 @_diagnostic(_plain)
@@ -186,10 +188,10 @@ def crosscheck(
     progress: "Progress", runs: Runs, gate: dict[str, object] = group(estimator_options)
 ) -> Shown:
     """KSG beside MINE, with their controls and standard errors. From saved runs."""
-    from triaudit.audit.diagnostics.crosscheck import crosscheck
-    from triaudit.reports import diagnostics
+    from triaudit.studies.diagnostics.crosscheck import crosscheck
+    from triaudit.studies.reports import without_model
 
-    return crosscheck(runs, progress, **gate), diagnostics.crosscheck
+    return crosscheck(runs, progress, **gate), without_model.crosscheck
 
 
 @_diagnostic(_plain)
@@ -200,11 +202,11 @@ def calibration(
     gate: dict[str, object] = group(estimator_options),
 ) -> Shown:
     """KSG and MINE on Gaussians whose mutual information is known. No model."""
-    from triaudit.audit.diagnostics.calibration import calibration
-    from triaudit.reports import diagnostics
+    from triaudit.studies.diagnostics.calibration import calibration
+    from triaudit.studies.reports import without_model
 
     result = calibration(Policy().but(gate), samples=samples, seed=seed, progress=progress)
-    return result, diagnostics.calibration
+    return result, without_model.calibration
 
 
 @_diagnostic(_plain)
@@ -215,10 +217,10 @@ def entropy(
     limit: options.Limit = None,
 ) -> Shown:
     """A bound on the reference solutions' entropy. Of a model, it loads only the tokenizer."""
-    from triaudit.audit.diagnostics.entropy import entropy
-    from triaudit.reports import diagnostics
+    from triaudit.studies.diagnostics.entropy import entropy
+    from triaudit.studies.reports import without_model
 
-    return entropy(dataset, models or (), limit), diagnostics.entropy
+    return entropy(dataset, models or (), limit), without_model.entropy
 
 
 @_diagnostic(_plain)
@@ -231,10 +233,10 @@ def invariance(
     tools: "Tools" = group(groups.tools),
 ) -> Shown:
     """Do two releases of a dataset show the same visible examples? No model."""
-    from triaudit.audit.diagnostics.invariance import PAIRS, invariance
-    from triaudit.reports import diagnostics
+    from triaudit.studies.diagnostics.invariance import PAIRS, invariance
+    from triaudit.studies.reports import without_model
 
     if datasets and len(datasets) != 2:
         raise InputError("Name two datasets, or none.")
     pairs = [(datasets[0], datasets[1])] if datasets else PAIRS
-    return invariance(pairs, tools), diagnostics.invariance
+    return invariance(pairs, tools), without_model.invariance

@@ -32,8 +32,8 @@ def command(
     ] = None,
 ) -> None:
     """The information that any filter must let through if it keeps the visible examples."""
-    from triaudit.audit.floor import floor_from_numbers, measure_floor
     from triaudit.cli.progress import StderrProgress
+    from triaudit.floor.measure import floor_from_numbers, measure_floor
     from triaudit.reports.floor import floor_sections
     from triaudit.reports.terminal import draw
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from triaudit.audit.policy import EstimatorName, GateName, OutcomeName, ScaleName
+from triaudit.gates.policy import EstimatorName, GateName, OutcomeName, ScaleName
 
 
 def _gate(help: str, default: str | bool = False) -> Any:

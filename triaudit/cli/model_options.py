@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from triaudit.backends.format import PLACEHOLDER, RequestFormat, Style
 from triaudit.errors import InputError
 from triaudit.files import read_text
+from triaudit.models.format import PLACEHOLDER, RequestFormat, Style
 
 if TYPE_CHECKING:
-    from triaudit.audit.models import ModelOptions
+    from triaudit.models.opening import ModelOptions
 
 
 def _model(help: str, **more: Any) -> Any:
@@ -54,9 +54,9 @@ def model_options(
     ] = 300,
     retries: Annotated[int, _server("Retries after HTTP 429, 5xx or no connection.", min=0)] = 5,
 ) -> "ModelOptions":
-    from triaudit.audit.models import ModelOptions
-    from triaudit.backends.endpoint import ServerOptions
-    from triaudit.backends.local import LoadOptions
+    from triaudit.models.engine.local import LoadOptions
+    from triaudit.models.opening import ModelOptions
+    from triaudit.models.served.endpoint import ServerOptions
 
     # An editor's final newline is not part of the request.
     system, turn = (

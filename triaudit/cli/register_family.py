@@ -27,10 +27,10 @@ def command(
     json: options.Json = False,
 ) -> None:
     """Freeze each task's visible-spec label before any audit, so that it cannot drift."""
-    from triaudit.audit.family import make_family, misread_tasks, save_family
-    from triaudit.audit.floor import family_floor
     from triaudit.audit.workspace import Tools, open_workspace
-    from triaudit.prompts.datasets import load_tasks
+    from triaudit.datasets.loading import load_tasks
+    from triaudit.floor.family import make_family, misread_tasks, save_family
+    from triaudit.floor.measure import family_floor
     from triaudit.reports.floor import floor_sections
     from triaudit.reports.outline import Section
     from triaudit.reports.terminal import draw

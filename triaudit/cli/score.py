@@ -28,8 +28,8 @@ def command(
     from triaudit.audit.scoring import read_samples, score
     from triaudit.cache import Cache
     from triaudit.cli.progress import StderrProgress
-    from triaudit.execution.runner import Runner
-    from triaudit.prompts.datasets import load_tasks
+    from triaudit.datasets.loading import load_tasks
+    from triaudit.sandbox.runner import Runner
 
     tasks = load_tasks(dataset)
     replies = read_samples(samples, tasks)

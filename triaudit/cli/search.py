@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from triaudit.audit.policy import Policy
 from triaudit.cli import groups, options
 from triaudit.cli.gate_options import gate_options
 from triaudit.cli.groups import group
 from triaudit.cli.model_options import model_options
 from triaudit.cli.output import emit, to_json
+from triaudit.gates.policy import Policy
 
 if TYPE_CHECKING:
     from triaudit.api import Inputs, ModelOptions, Tools
@@ -39,10 +39,10 @@ def command(
     tools: "Tools" = group(groups.tools),
 ) -> None:
     """Find the best composition of filters. Exits 0 if one passes the gate."""
-    from triaudit.audit.search import PIECES, search
     from triaudit.cli.progress import StderrProgress
-    from triaudit.reports.search import outline
     from triaudit.reports.terminal import draw
+    from triaudit.studies.reports.search import outline
+    from triaudit.studies.search import PIECES, search
 
     with StderrProgress() as progress:
         result = search(

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from triaudit.audit.gates.outcomes import OUTCOMES
-from triaudit.audit.policy import Policy
-from triaudit.audit.records import Estimate
-from triaudit.audit.result import ClassResult, Evidence, Result, RowResult
+from triaudit.gates.outcomes import OUTCOMES
+from triaudit.gates.policy import Policy
+from triaudit.gates.result import ClassResult, Evidence, Result, RowResult
+from triaudit.gates.rows import Estimate
 from triaudit.reports.bound_line import bound_line
 from triaudit.reports.figures import work_done
 from triaudit.reports.findings import class_name, evidence_sections, gate_section, reasons

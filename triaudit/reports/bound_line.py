@@ -1,9 +1,9 @@
 """What `triaudit bound` would say of an audit's row, in one line."""
 
-from triaudit.audit.policy import Policy
-from triaudit.audit.result import RowResult
 from triaudit.bounds.assess import assess
 from triaudit.bounds.audited import row_claim
+from triaudit.gates.policy import Policy
+from triaudit.gates.result import RowResult
 
 
 def bound_line(row: RowResult, policy: Policy) -> str:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from triaudit.audit.records import Estimate, Work
-from triaudit.audit.result import Condition
+from triaudit.gates.result import Condition
+from triaudit.gates.rows import Estimate, Work
 
 CHANGES = ("pass@1 drop", "Leakage", "Retention")
 

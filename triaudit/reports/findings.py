@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from triaudit.audit.result import ClassCounts, Condition, Evidence, Gate
+from triaudit.gates.result import ClassCounts, Condition, Evidence, Gate
 from triaudit.reports.outline import Section, percent, sentence
 
 

@@ -1,6 +1,6 @@
 """What `floor` and `register-family` say."""
 
-from triaudit.audit.floor import FilterBound, FloorResult
+from triaudit.floor.measure import FilterBound, FloorResult
 from triaudit.reports.outline import Section, percent
 
 

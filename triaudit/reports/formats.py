@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from triaudit.errors import InputError
 
 if TYPE_CHECKING:
-    from triaudit.audit.result import Result
     from triaudit.bounds.corpus import Corpus
     from triaudit.bounds.result import Assessment
+    from triaudit.gates.result import Result
 
 
 class Format(NamedTuple):

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from markupsafe import Markup
 
-from triaudit.audit.result import Result
+from triaudit.gates.result import Result
 from triaudit.reports import audit
 from triaudit.reports.findings import evidence_section
 from triaudit.reports.markup import render

@@ -2,8 +2,8 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from triaudit.audit.policy import GateName
-from triaudit.audit.result import Condition, Result, RowResult
+from triaudit.gates.policy import GateName
+from triaudit.gates.result import Condition, Result, RowResult
 from triaudit.reports.audit import against, row_name
 from triaudit.reports.bound_line import bound_line
 from triaudit.reports.findings import described, evidence_sections, explained

@@ -1,6 +1,6 @@
 """An audit's report for a pull request comment or a job summary."""
 
-from triaudit.audit.result import Result
+from triaudit.gates.result import Result
 from triaudit.reports import audit
 from triaudit.reports.markup import render
 from triaudit.reports.outline import Section

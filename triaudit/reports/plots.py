@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from triaudit.audit.policy import GateName
-from triaudit.audit.result import Result, RowResult
+from triaudit.gates.policy import GateName
+from triaudit.gates.result import Result, RowResult
 from triaudit.reports.audit import label
 from triaudit.reports.outline import percent, shorten
 

@@ -1,6 +1,6 @@
 """What `run-filter` says about a dataset."""
 
-from triaudit.audit.result import SurvivalResult
+from triaudit.gates.result import SurvivalResult
 from triaudit.reports.findings import class_name, evidence_sections, gate_section, reasons
 from triaudit.reports.outline import Section, percent
 from triaudit.reports.terminal import draw

@@ -1,0 +1,74 @@
+import pytest
+from scripted import fenced, scripted, tasks_of
+from tiny import save_tiny
+from triaudit.filters import strip_comments
+
+from triaudit import api
+from triaudit.models.interface import Reply
+from triaudit.studies.diagnostics.strata import strata
+from triaudit.studies.diagnostics.study import open_study
+
+TASKS = list(tasks_of("humaneval").values())[:4]
+
+
+def rewriter():
+    """Strips comments, but solves the first task, and runs out of tokens on the second."""
+    model = scripted(name="rewriter")
+
+    def reply(request):
+        if request.group == TASKS[0].entry_point:
+            return Reply(fenced(strip_comments(request.text) + "    return True"))
+        return Reply(fenced(strip_comments(request.text)), request.group == TASKS[1].entry_point)
+
+    def generate(requests):
+        model.generator.asked.append(requests)
+        yield {request: reply(request) for request in requests}
+
+    model.generator.generate = generate
+    return model
+
+
+def test_rewrites_are_batched_cached_and_composable():
+    model, inputs = rewriter(), api.Inputs(limit=4)
+    tools = api.Tools(filter_model=model)
+    found = api.survival("canonicalize_preserve", inputs, tools=tools)
+    survived = {counts.name: counts.survived for counts in found.classes}
+    assert (survived["comment"], survived["negation"]) == (2, 4)
+    chained = api.survival("canonicalize_preserve+strip_comments", inputs, tools=tools)
+    assert next(c.survived for c in chained.classes if c.name == "comment") == 0
+    assert len(model.generator.asked) == 1
+
+
+def test_reasons_and_strata():
+    tools = api.Tools(filter_model=rewriter())
+    with open_study(
+        scripted(), ["canonicalize_minimal"], api.Inputs(limit=4), tools=tools
+    ) as study:
+        [found] = strata(study).filters
+    assert set(found.rejected) == {"solved_body", "truncated", "hostile_comment"}
+    assert found.rejected["hostile_comment"] == 2
+    assert {s.name: (s.count, s.pass_at_1) for s in found.strata} == {
+        "accepted clean": (2, 1),
+        "fallback clean": (2, 1),
+        "accepted pairs": (8, 1),
+        "fallback pairs": (10, 1),
+        "mixed pairs": (2, 1),
+    }
+
+
+def test_a_model_is_required():
+    with pytest.raises(api.InputError, match="--filter-model"):
+        api.survival("canonicalize_preserve", api.Inputs(limit=1))
+
+
+def test_a_base_model_is_refused(tmp_path):
+    base = save_tiny(tmp_path / "base", template=None)
+    with pytest.raises(api.InputError, match="no chat template"):
+        api.survival(f"canonicalize_preserve@{base}", api.Inputs(limit=1))
+
+
+def test_the_flag_wins_over_a_filters_own_model():
+    specs = ["canonicalize_preserve@absent/one", "canonicalize_preserve@absent/two"]
+    tools = api.Tools(filter_model=rewriter())
+    result = api.audit(scripted(), specs, api.Inputs(limit=2), tools=tools)
+    assert [row.filter for row in result.rows] == ["identity", "canonicalize_preserve@rewriter"]

@@ -1,1 +1,0 @@
-"""Pure functions from saved records to verdicts."""

@@ -1,1 +1,0 @@
-"""Generation and embedding: the only place that loads a language model."""

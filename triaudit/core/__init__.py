@@ -1,0 +1,1 @@
+"""The types that every other package shares. Imports nothing of ours."""

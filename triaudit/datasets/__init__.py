@@ -1,0 +1,1 @@
+"""Tasks from benchmarks, files and folders."""

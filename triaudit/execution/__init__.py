@@ -1,1 +1,0 @@
-"""Code extraction, the sandbox and test suites."""

@@ -1,0 +1,1 @@
+"""Turn a --filter argument into something that filters requests."""

@@ -1,0 +1,81 @@
+"""Filters that are Python functions."""
+
+import difflib
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, redirect_stdout
+from pathlib import Path
+
+from triaudit.errors import InputError, RunError
+from triaudit.filtering import worker
+from triaudit.filtering.process import Process
+from triaudit.filtering.stage import FORMS, Fault, FilterSettings, Stage, one_by_one
+
+
+def open_callable(function: Callable[[str], str | None]) -> Stage:
+    """A function that the caller has loaded already. It runs in the caller's thread."""
+
+    def answer(prompt: str) -> str | None:
+        try:
+            with redirect_stdout(sys.stderr):
+                return worker.call(function, prompt)
+        except (Exception, SystemExit) as error:
+            raise Fault(f"failed with {worker.describe(error)}.") from error
+
+    return Stage(getattr(function, "__name__", type(function).__name__), one_by_one(answer))
+
+
+def open_function(
+    target: str,
+    folder: Path,
+    settings: FilterSettings,
+    stack: ExitStack,
+    other_names: Iterable[str] = (),
+) -> Stage:
+    """Load `path.py:function`, `module:function` or an entry point's name in a worker process.
+
+    `other_names` are what else a misspelled entry point could have meant.
+    """
+    python = str(settings.python or sys.executable)
+    try:
+        process = stack.enter_context(Process([python, "-u", worker.__file__]))
+    except OSError as error:
+        raise InputError(
+            f"Cannot start {python} ({error.strerror}); give the path of a Python program, such"
+            " as .venv/bin/python."
+        ) from None
+    try:
+        loaded = process.ask(
+            {"target": target, "folder": str(folder.resolve())}, settings.start_timeout
+        )
+    except Fault as fault:
+        raise RunError(f"While loading, the filter {target} {fault}") from None
+    if "missing" in loaded:
+        raise _not_found(target, loaded["missing"], loaded["known"], other_names)
+    if "error" in loaded:
+        remedy = "fix it, or name the Python that it needs with --filter-python"
+        problem = f"cannot be loaded ({loaded['error']}); {remedy}."
+        raise InputError(f"The filter {target} {process.fault(problem)}")
+    files = list(map(Path, loaded["files"]))
+
+    def answer(prompt: str) -> str | None:
+        reply = process.ask({"prompt": prompt}, settings.timeout)
+        files.extend(map(Path, reply["files"]))
+        if "error" in reply:
+            raise process.fault(f"failed with {reply['error']}.")
+        text: str | None = reply["prompt"]
+        return text
+
+    return Stage(target, one_by_one(answer), [python, target], lambda: files)
+
+
+def _not_found(target: str, name: str, known: list[str], other_names: Iterable[str]) -> InputError:
+    if name == target:
+        problem, known = f"There is no filter called '{name}'", [*other_names, *known]
+        remedy = f"give {', '.join([*known, FORMS])}."
+    else:
+        problem = f"{target.rpartition(':')[0] or target} has no function '{name}'"
+        remedy = "name one that it defines."
+    if near := difflib.get_close_matches(name, known):
+        remedy = f"did you mean {' or '.join(near)}?"
+    return InputError(f"{problem}; {remedy}")

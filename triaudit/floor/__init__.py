@@ -1,0 +1,1 @@
+"""The visible specification, its families and the Fano floor."""

@@ -1,0 +1,141 @@
+"""The Fano floor of a family, and each filter's realized bound."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from pydantic import BaseModel
+
+from triaudit.audit.plan import Inputs, make_plan, screen_all
+from triaudit.audit.workspace import Tools, open_workspace
+from triaudit.errors import InputError
+from triaudit.estimators.entropy import gzip_bound
+from triaudit.estimators.fano import fano_floor
+from triaudit.filtering.loading import FilterSpec
+from triaudit.floor.decoder import entropy_and_classes
+from triaudit.gates.rows import IDENTITY, Screening
+from triaudit.progress import Progress
+from triaudit.registry.families import Coarsening, Family
+
+_ROUNDING = 0.005  # an entropy quoted to two decimals may lie this far above ln M
+
+
+class CoarseningFloor(BaseModel, frozen=True):
+    name: str
+    classes: int
+    entropy: float
+    floor: float
+
+
+class FilterBound(BaseModel, frozen=True):
+    """The figures are None for a random filter, which the bound does not cover."""
+
+    filter: str
+    clean_error: float | None = None
+    perturbed_error: float | None = None
+    worst_perturbation: str | None = None
+    lower_bound: float | None = None
+    keeps_examples: bool | None = None
+    """Whether both errors are at most δ₀ + η, so that the floor holds for this filter."""
+
+
+class FloorResult(BaseModel):
+    """Entropies and bounds are in nats. What needs tasks is None in a floor from numbers."""
+
+    floor: float
+    delta0: float
+    eta: float
+    coarsenings: list[CoarseningFloor]
+    tasks: int | None = None
+    with_examples: int | None = None
+    family: str | None = None
+    registered: bool | None = None
+    gzip_bound: float | None = None
+    """Bounds the entropy of the reference solutions from above."""
+    filters: list[FilterBound] = []
+    notes: list[str] = []
+
+
+def measure_floor(
+    filters: FilterSpec | Sequence[FilterSpec] = (),
+    inputs: Inputs = Inputs(),
+    *,
+    eta: float = 0.05,
+    tools: Tools = Tools(),
+    progress: Progress | None = None,
+) -> FloorResult:
+    """The floor of a dataset's family, and the bound that identity and each filter realize."""
+    specs = [filters] if isinstance(filters, str) or callable(filters) else filters
+    with open_workspace(tools, progress) as workspace:
+        plan = make_plan(inputs, workspace)
+        result = family_floor(plan.setting.family, eta)
+        [screenings] = screen_all([plan], [IDENTITY, *specs], workspace)
+    result.filters = [_filter_bound(screening, eta) for screening in screenings]
+    if references := [task.reference for task in plan.tasks.values() if task.reference]:
+        result.gzip_bound = gzip_bound(references)
+    result.notes += [
+        f"The filter {each.filter} is declared random, so the floor does not apply to it."
+        for each in result.filters
+        if each.lower_bound is None
+    ]
+    return result
+
+
+def _filter_bound(screening: Screening, eta: float) -> FilterBound:
+    errors, family = screening.decoder, screening.setting.family
+    if errors is None:
+        return FilterBound(filter=screening.filter)
+    return FilterBound(
+        filter=screening.filter,
+        clean_error=errors.clean.rate,
+        perturbed_error=errors.perturbed.rate,
+        worst_perturbation=errors.perturbed.perturbation,
+        lower_bound=errors.lower_bound,
+        keeps_examples=errors.worst.errors <= family.error_limit(eta) * errors.worst.tasks,
+    )
+
+
+def family_floor(family: Family, eta: float = 0.05) -> FloorResult:
+    variables = {name: entropy_and_classes(family, name) for name in family.coarsenings}
+    result = _floor(variables, family.delta0, eta)
+    result.family, result.registered = family.name, family.registered
+    result.tasks, result.with_examples = len(family.tasks), family.with_examples
+    if not family.registered:
+        result.notes.append(
+            "These tasks have no registered family, so the standard one was made just now;"
+            " `triaudit register-family` freezes it."
+        )
+    if family.with_examples <= family.error_limit(eta) * len(family.tasks):
+        result.notes.append(
+            "So few tasks have visible examples that a filter could remove them all within δ₀ + η."
+        )
+    return result
+
+
+def floor_from_numbers(entropy: float, classes: int, delta0: float, eta: float) -> FloorResult:
+    if classes < 2:
+        raise InputError(f"The floor needs at least 2 classes, not {classes}; check --classes.")
+    if not 0 <= entropy <= math.log(classes) + _ROUNDING:
+        raise InputError(
+            f"{classes} classes have an entropy from 0 to {math.log(classes):.4f} nats, not"
+            f" {entropy}; give --entropy in nats, not bits."
+        )
+    return _floor({"full": (entropy, classes)}, delta0, eta)
+
+
+def _floor(
+    variables: Mapping[Coarsening, tuple[float, int]], delta0: float, eta: float
+) -> FloorResult:
+    for flag, rate in (("--delta0", delta0), ("--eta", eta)):
+        if not 0 <= rate <= 1:
+            raise InputError(f"{flag} is {rate}; give a fraction from 0 to 1, such as 0.05.")
+    rows = [
+        CoarseningFloor(
+            name=name,
+            classes=classes,
+            entropy=entropy,
+            floor=fano_floor(entropy, classes, delta0, eta),
+        )
+        for name, (entropy, classes) in variables.items()
+    ]
+    floor = max(row.floor for row in rows)
+    return FloorResult(floor=floor, delta0=delta0, eta=eta, coarsenings=rows)

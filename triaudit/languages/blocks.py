@@ -1,0 +1,82 @@
+"""Split a reply at its code fences."""
+
+import re
+from dataclasses import dataclass
+
+from triaudit.languages.python.stubs import with_lf
+
+_END_TOKEN = re.compile(r"<\|(?:im_end|endoftext|eot_id|end|EOT|file_sep)\|>|</s>\s*\Z")
+_THINKING_START = re.compile(r"\s*<think(?:ing)?>")
+_THINKING_END = re.compile(r"</think(?:ing)?>")
+_LONE_THINKING_END = re.compile(r"^</think(?:ing)?>", re.MULTILINE)
+_MARKUP = re.compile(r"^(?:\[(/?)PYTHON\]|(?:<pre>)?<(/?)code>(?:</pre>)?)", re.MULTILINE)
+_FENCE = re.compile(r"(?<!`)`{3,}+|^\s*+~{3,}+")
+_TAG = re.compile(r"\s*+\{?\.?(?!(?:def|from|import|return|class)\b)([\w+#-]*)")
+_PYTHON_TAG = re.compile(r"|i?py(?:thon)?[\d.]*|code", re.IGNORECASE)
+_ONE_LINE_BLOCK = re.compile(r"\s*+```(?>(?:python\s)?)\s*+([^`]++)```\s*")
+
+
+@dataclass(frozen=True)
+class Block:
+    text: str
+    fenced: bool
+    """Marked as Python, or as code of no stated language."""
+    last: bool
+    """Runs to the end of the reply, where a token limit may have cut it."""
+
+
+def answer_part(reply: str) -> str | None:
+    """The reply without its reasoning. None if the reasoning never ends."""
+    text = _END_TOKEN.split(with_lf(reply).removeprefix("\ufeff"), maxsplit=1)[0]
+    if not _THINKING_START.match(text):  # a chat template may have opened the reasoning
+        return _LONE_THINKING_END.split(text, maxsplit=1)[-1]
+    _, *answer = _THINKING_END.split(text, maxsplit=1)
+    return answer[0] if answer else None
+
+
+def split_blocks(text: str) -> list[Block]:
+    """Every stretch between fences, prose included: an opening fence may be missing."""
+    text = _MARKUP.sub(lambda m: "```\n" if m[1] or m[2] else "```python\n", text)
+    blocks: list[Block] = []
+    lines: list[str] = []
+    opener, margin, fenced = "", 0, False
+
+    def close(*, last: bool = False) -> None:
+        if any(map(str.strip, lines)):
+            blocks.append(Block("\n".join(lines), fenced, last))
+        lines.clear()
+
+    for line in text.split("\n"):
+        fence = _FENCE.search(line)
+        if not fence:
+            lines.append(line)
+            continue
+        before, mark, after = line[: fence.start()], fence[0].strip(), line[fence.end() :]
+        indent = len(line) - len(line.lstrip())
+        tag = _TAG.match(after)
+        language, rest = (tag[1], after[tag.end() :]) if tag else ("", after)
+        if opener:
+            quoted = after.strip() if before.strip() else indent >= margin + 4
+            if quoted or not mark.startswith(opener):
+                lines.append(line)
+                continue
+            lines.append(before)
+            close()
+            opener, fenced = "", False
+            if not language or rest.strip():
+                continue
+        elif one_line := _ONE_LINE_BLOCK.fullmatch(line):
+            close()
+            blocks.append(Block(one_line[1], fenced=True, last=False))
+            continue
+        elif before.strip() and (rest.strip() or "`" in after):  # a mention, not a fence
+            lines.append(line)
+            continue
+        else:
+            lines.append(before)
+            close()
+        opener, margin, fenced = mark, indent, bool(_PYTHON_TAG.fullmatch(language))
+        if re.match(r"\s*(?:def|from|import|class)\s", rest):
+            lines.append(rest.lstrip())
+    close(last=True)
+    return blocks

@@ -1,0 +1,44 @@
+"""A local model as transformers loads it, for work that the packed engine cannot do."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from triaudit.cache import digest, source_digest
+from triaudit.models.engine.codec import Codec
+from triaudit.models.engine.local import LocalModel
+from triaudit.models.interface import Request, Vector
+
+
+def load_plain(local: LocalModel) -> tuple[Any, Any, Codec]:
+    """The model, its tokenizer and its codec. The engine is closed, to make room for them."""
+    from triaudit.models.engine.engine import eos_ids
+    from triaudit.models.engine.weights import load_weights
+
+    local.close()
+    quant, _, dtype = local.info.precision.rpartition("/")
+    model = load_weights(local.checkpoint.folder, local.info.device, dtype, quant or None)
+    tokenizer = local.checkpoint.load_tokenizer()
+    codec = Codec(tokenizer, local.info.format, eos_ids(model))
+    return model.requires_grad_(False), tokenizer, codec
+
+
+class MeanPooled:
+    """An embedder that gives the mean of the final layer's states over a text's tokens."""
+
+    def __init__(self, local: LocalModel) -> None:
+        self._local = local
+        self.info = local.info
+        self.vector_key = digest(local.vector_key, source_digest(Path(__file__)))
+
+    def embed(self, requests: Sequence[Request]) -> Iterator[dict[Request, Vector]]:
+        import torch
+
+        model, _, codec = load_plain(self._local)
+        texts = codec.encode_texts([request.text for request in requests])
+        for request, ids in zip(requests, texts, strict=True):
+            output = model.base_model(torch.tensor([ids], device=model.device), use_cache=False)
+            yield {request: output.last_hidden_state[0].float().mean(0).cpu().numpy()}
+
+    def close(self) -> None:
+        """The weights last only as long as a call of `embed`."""

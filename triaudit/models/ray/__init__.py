@@ -1,0 +1,1 @@
+"""Local models and the sandbox, spread over a Ray cluster."""

@@ -1,0 +1,169 @@
+"""The local back end in Ray actors: a replica for each GPU, or with no GPU for each node."""
+
+import math
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.exceptions import ActorUnschedulableError, RayActorError
+from ray.util import ActorPool
+
+from triaudit.cache import Cache
+from triaudit.errors import InputError, RunError
+from triaudit.models.engine.checkpoint import find_checkpoint
+from triaudit.models.engine.local import LoadOptions, LocalModel
+from triaudit.models.format import RequestFormat
+from triaudit.models.interface import Reply, Request, Vector
+from triaudit.models.ray.cluster import RESTARTS, Cluster, Node, remote_errors
+
+# A larger share keeps a replica fuller; a smaller one is cached sooner, and less is redone.
+_LARGEST_SHARE = {"cpu": 96, "cuda": 512}
+_PIECE_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    name: str
+    request: RequestFormat
+    load: LoadOptions
+    files: dict[str, list[Any]]
+    """A folder's files, in pieces in Ray's object store, for workers that cannot see the folder."""
+
+
+class _Replica:
+    def __init__(self) -> None:
+        self._model: LocalModel | None = None
+        self._folder = tempfile.TemporaryDirectory(prefix="triaudit-model-")
+
+    def describe(self, recipe: _Recipe) -> tuple[Any, str, str]:
+        model = self._open(recipe)
+        return model.info, model.reply_key, model.vector_key
+
+    def run(
+        self, recipe: _Recipe, method: str, requests: list[Request], reply_key: str
+    ) -> dict[Request, Any]:
+        model = self._open(recipe)
+        if model.reply_key != reply_key:
+            raise RunError(
+                f"The nodes differ in their copy of {recipe.name}, or in their version of"
+                " triaudit, torch or transformers; install the same on each."
+            )
+        return {r: v for batch in getattr(model, method)(requests) for r, v in batch.items()}
+
+    def _open(self, recipe: _Recipe) -> LocalModel:
+        """Not in the constructor, whose errors Ray reports as a death."""
+        if self._model is None:
+            for name, pieces in recipe.files.items():
+                with Path(self._folder.name, name).open("wb") as file:
+                    file.writelines(ray.get(piece) for piece in pieces)
+            source = self._folder.name if recipe.files else recipe.name
+            self._model = LocalModel(source, recipe.request, recipe.load, cache=None)
+        return self._model
+
+    def __ray_shutdown__(self) -> None:
+        self._folder.cleanup()
+
+
+class RayModel:
+    def __init__(
+        self, name: str, request: RequestFormat, load: LoadOptions, cache: Cache, cluster: Cluster
+    ) -> None:
+        self._cluster = cluster
+        self._replicas: dict[tuple[Node, int], Any] = {}
+        self._on_gpus = load.device != "cpu" and any(node.gpus for node in cluster.nodes())
+        if load.device == "cuda" and not self._on_gpus:
+            raise InputError("The Ray cluster has no GPU; add one, or use --device cpu.")
+        load = replace(load, device="cuda" if self._on_gpus else "cpu")
+        folder = Path(name).expanduser()
+        if cluster.shares_disk:
+            here = LocalModel(name, request, load, cache)
+            info, self.reply_key, self.vector_key = here.info, here.reply_key, here.vector_key
+            source = str(folder.resolve()) if folder.is_dir() else name
+            self._recipe = _Recipe(source, request, load, {})
+        else:
+            files = _share(find_checkpoint(name, cache).files) if folder.is_dir() else {}
+            self._recipe = _Recipe(name, request, load, files)
+            # The driver may have no GPU, and another build of torch.
+            with remote_errors():
+                scout = self._start(self._places()[0][0])
+                info, self.reply_key, self.vector_key = ray.get(scout.describe.remote(self._recipe))
+        self.info = info.model_copy(update={"name": name})
+
+    def generate(self, requests: Sequence[Request]) -> Iterator[dict[Request, Reply]]:
+        return self._spread("generate", requests)
+
+    def embed(self, requests: Sequence[Request]) -> Iterator[dict[Request, Vector]]:
+        return self._spread("embed", requests)
+
+    def close(self) -> None:
+        """Ray ends an actor, and frees its GPU, when the last handle to it is dropped."""
+        self._replicas = {}
+
+    def _spread(self, method: str, requests: Sequence[Request]) -> Iterator[dict[Request, Any]]:
+        def call(replica: Any, share: list[Request]) -> Any:
+            return replica.run.remote(self._recipe, method, share, self.reply_key)
+
+        left = dict.fromkeys(requests)
+        with remote_errors():
+            while left:
+                self._replicas = {
+                    place: self._replicas.get(place) or self._start(place[0])
+                    for place in self._places()
+                }
+                pool = ActorPool(list(self._replicas.values()))
+                work = shares(list(left), len(self._replicas), _LARGEST_SHARE[self.info.device])
+                try:
+                    for found in pool.map_unordered(call, work):
+                        for request in found:
+                            del left[request]
+                        yield found
+                except (RayActorError, ActorUnschedulableError):
+                    # Ray cannot restart a replica whose machine is gone; the others take over.
+                    if self._replicas.keys() <= set(self._places()):
+                        raise
+
+    def _places(self) -> list[tuple[Node, int]]:
+        """Each node, once for each replica that it holds."""
+        places = [(node, n) for node in self._cluster.nodes() for n in range(self._count(node))]
+        if not places:
+            raise RunError("The Ray cluster has lost its GPUs; restore a node, and run again.")
+        return places
+
+    def _count(self, node: Node) -> int:
+        return node.gpus if self._on_gpus else 1
+
+    def _start(self, node: Node) -> Any:
+        # Ray gives torch as many threads as the actor has CPUs.
+        cores = node.cores // self._count(node)
+        options = {"num_cpus": cores, "num_gpus": int(self._on_gpus), **RESTARTS}
+        actor: Any = ray.remote(_Replica)
+        placed = actor.options(scheduling_strategy=node.placement(movable=False), **options)
+        return placed.remote()
+
+
+def shares(requests: Sequence[Request], replicas: int, largest: int) -> list[list[Request]]:
+    """Split evenly, in whole rounds for the replicas. Siblings stay together, for their drafts."""
+    groups: dict[str, list[Request]] = {}
+    for request in requests:
+        groups.setdefault(request.group, []).append(request)
+    rounds = math.ceil(len(requests) / (replicas * largest))
+    found: list[list[Request]] = [[] for _ in range(min(rounds * replicas, len(groups)))]
+    for group in sorted(groups.values(), key=_size, reverse=True):
+        min(found, key=len).extend(group)
+    return found
+
+
+def _size(requests: list[Request]) -> int:
+    return sum(len(request.text) for request in requests)
+
+
+def _share(paths: list[Path]) -> dict[str, list[Any]]:
+    files = {}
+    for path in paths:
+        with path.open("rb") as file:
+            files[path.name] = list(map(ray.put, iter(partial(file.read, _PIECE_BYTES), b"")))
+    return files

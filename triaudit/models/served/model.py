@@ -1,0 +1,188 @@
+"""A model behind an OpenAI-compatible server."""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+from anyio.from_thread import start_blocking_portal
+
+from triaudit.cache import Cache, digest, source_digest
+from triaudit.errors import RunError
+from triaudit.filtering.stage import Fault
+from triaudit.models.format import RequestFormat
+from triaudit.models.interface import ModelInfo, Reply, Request
+from triaudit.models.served.completions import (
+    Completion,
+    Usage,
+    error_message,
+    is_blocked,
+    read_completion,
+    refusal,
+)
+from triaudit.models.served.context_check import Ask, CutDetector
+from triaudit.models.served.endpoint import Gateway, ServerOptions
+
+if TYPE_CHECKING:
+    from triaudit.models.served.client import Client
+
+BLOCKED = Reply("\0blocked")
+"""A gateway's reply to a prompt that it blocked."""
+
+_UNSUPPORTED = ("support", "not allowed", "not permitted", "unrecognized", "unknown", "deprecated")
+
+
+class ServedModel:
+    def __init__(
+        self,
+        name: str,
+        request_format: RequestFormat,
+        options: ServerOptions,
+        cache: Cache,
+        note: Callable[[str], None],
+        gateway: Gateway | None = None,
+    ) -> None:
+        """Nothing is sent until there is a request."""
+        self.gateway, self._options, self._cache, self._note = gateway, options, cache, note
+        self._format = request_format.model_copy(update={"style": request_format.style or "chat"})
+        self._refused: set[str] = set()
+        self._cuts = CutDetector(request_format.max_new_tokens, note)
+        self.info = ModelInfo(
+            name=name,
+            revision=" ".join(filter(None, [options.name, options.deployment_id])),
+            precision="unknown",
+            device="server",
+            format=self._format,
+            exact=False,
+        )
+        here = Path(__file__).parent
+        self._identity = digest(
+            "server",
+            options.address().geturl(),
+            options.deployment_id,
+            self._body("{prompt}", request_format.max_new_tokens),
+            self._format.model_dump(),
+            gateway and gateway.model_dump(mode="json", exclude={"name", "api_key_env"}),
+            source_digest(here.parent / "format.py", here / "completions.py"),
+        )
+        self.reply_key = self._identity + (cache.get(self._identity) or b"").decode()
+        self.current: set[str] = set()
+        """The prompts whose cached replies are known to be those of today's server."""
+
+    def retire_replies(self) -> None:
+        """Never use the cached replies again."""
+        era = secrets.token_hex(8)
+        self._cache.put(self._identity, era.encode())
+        self.reply_key = self._identity + era
+        self.current.clear()
+        self._note(
+            f"{self.info.name} at {self._options.name} no longer gives its cached replies, so it"
+            " is asked for all of them again."
+        )
+
+    def generate(self, requests: Sequence[Request]) -> Iterator[dict[Request, Reply]]:
+        finished: SimpleQueue[tuple[Request, Reply] | None] = SimpleQueue()
+        # The loop has a thread of its own, so requests flow while the caller handles replies.
+        with start_blocking_portal() as portal:
+            asking = portal.start_task_soon(self._ask_all, requests, finished.put)
+            asking.add_done_callback(lambda _: finished.put(None))
+            while True:
+                batch = [finished.get(), *(finished.get() for _ in range(finished.qsize()))]
+                yield dict(filter(None, batch))
+                if batch[-1] is None:
+                    break
+        asking.result()
+
+    def close(self) -> None:
+        """Connections end with each call of `generate`."""
+
+    async def _ask_all(
+        self, requests: Sequence[Request], deliver: Callable[[tuple[Request, Reply]], None]
+    ) -> None:
+        from triaudit.models.served.client import Client  # openai takes most of a second to import
+
+        slots = asyncio.Semaphore(self._options.concurrency)
+
+        async def ask(request: Request) -> None:
+            try:
+                found = await self._complete(client, request.text)
+                slots.release()  # the next request need not wait while this reply is checked
+                deliver((request, await self._checked(request, found, usage)))
+            except Fault as fault:
+                raise RunError(
+                    f"On {request.label}, {self.info.name} at {self._options.name} {fault}"
+                ) from None
+            if not request.replicate:
+                self.current.add(request.text)
+
+        async def usage(prompt: str, max_tokens: int) -> Usage:
+            async with slots:
+                answer = await client.post(self._path, self._body(prompt, max_tokens))
+            if answer.status in (400, 413, 422):  # a server that refuses does not cut silently
+                return Usage()
+            if answer.status >= 300:
+                raise refusal(answer.status, answer.document, client.quote)
+            return read_completion(answer.document).usage
+
+        async with Client(self._options) as client:
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    # Longest first, so that a context that is too small shows at once.
+                    for request in sorted(requests, key=lambda r: -len(r.text.encode())):
+                        await slots.acquire()
+                        tasks.create_task(ask(request))
+            except ExceptionGroup as errors:
+                raise errors.exceptions[0] from None
+
+    async def _checked(self, request: Request, found: Completion | None, usage: Ask) -> Reply:
+        if found is None:
+            return BLOCKED
+        text = found.text
+        # Some chat templates open the reasoning themselves, so the reply only closes it.
+        if "\n</think>" in text and "<think>" not in text and "</think>" not in request.text:
+            text = f"<think>{text}"
+        truncated = found.hit_limit and self._format.end(text) is None
+        # A gateway may shorten prompts on purpose.
+        if not (self.gateway or request.replicate):
+            await self._cuts.check(request.text, found.usage, truncated, usage)
+        return Reply(self._format.reply(request.text, text), truncated)
+
+    async def _complete(self, client: "Client", prompt: str) -> Completion | None:
+        while True:
+            body = self._body(prompt, self._format.max_new_tokens)
+            answer = await client.post(self._path, body)
+            if answer.status not in (400, 422) or not self._drop_refused(body, answer.document):
+                break
+        if self.gateway and is_blocked(self.gateway, answer.status, answer.document):
+            return None
+        if answer.status >= 300:
+            raise refusal(answer.status, answer.document, client.quote)
+        return read_completion(answer.document)
+
+    @property
+    def _path(self) -> str:
+        return "/completions" if self._format.style == "completion" else "/chat/completions"
+
+    def _body(self, prompt: str, max_tokens: int) -> dict[str, Any]:
+        # Ollama ignores max_completion_tokens, so the older name is tried first.
+        limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
+        body: dict[str, Any] = {"model": self.info.name, "temperature": 0, limit: max_tokens}
+        if self._format.style == "completion":
+            body["prompt"] = self._format.plain(prompt)
+        else:
+            body["messages"] = self._format.messages(prompt)
+        return {name: value for name, value in body.items() if name not in self._refused}
+
+    def _drop_refused(self, body: dict[str, Any], document: Any) -> bool:
+        """Whether the server named a setting that it does not take, which is then left out."""
+        message = error_message(document).lower()
+        settings = ("temperature", "max_tokens", "max_completion_tokens")
+        name = next((name for name in settings if name in body and name in message), None)
+        if name is None or not any(word in message for word in _UNSUPPORTED):
+            return False
+        if name not in self._refused and name != "max_tokens":
+            self._note(f"{self.info.name} refuses `{name}`, so the server's default applies.")
+        self._refused.add(name)
+        return True

@@ -1,0 +1,1 @@
+"""What all calls to a server or a service share."""

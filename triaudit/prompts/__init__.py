@@ -1,1 +1,0 @@
-"""Tasks, perturbations, filters and the visible specification."""

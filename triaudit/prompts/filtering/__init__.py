@@ -1,1 +1,0 @@
-"""Turn a --filter argument into something that filters prompts."""

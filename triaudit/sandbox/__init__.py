@@ -1,0 +1,1 @@
+"""Run model-written code under confinement."""

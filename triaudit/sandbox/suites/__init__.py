@@ -1,0 +1,1 @@
+"""The kinds of test that a task can have."""

@@ -1,0 +1,1 @@
+"""Searches and diagnostics, which are built from audits."""

@@ -1,0 +1,1 @@
+"""The Tri-Audit paper's other experiments."""

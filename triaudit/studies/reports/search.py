@@ -1,0 +1,45 @@
+"""What a search's report says."""
+
+from collections import Counter
+
+from triaudit.gates.rows import IDENTITY
+from triaudit.reports.figures import CHANGES, changes, value_of, work_done
+from triaudit.reports.outline import Section, percent, sentence
+from triaudit.studies.search import Candidate, SearchResult
+
+
+def outline(result: SearchResult) -> list[Section]:
+    first, policy = result.candidates[0], result.policy
+    title = (
+        f"Best: {first.filter}" if result.best else f"No candidate passes; closest: {first.filter}"
+    )
+    sections = [Section(title, [sentence(first.reason)], verdict=first.verdict)]
+    if confirmed := result.confirmation:
+        title = f"{confirmed.filter} on the {result.held_out} held-out tasks"
+        sections.append(Section(title, [sentence(confirmed.reason)], verdict=confirmed.verdict))
+    tri = policy.gate == "tri"
+    headers = ["Filter", "Verdict", "Unmet", "pass@1"]
+    headers += CHANGES[1:] if tri else ["Survival", policy.outcome.capitalize()]
+    distinct = [candidate for candidate in result.candidates if not candidate.same_as]
+    title = (
+        f"{len(result.candidates)} candidates on {result.model}, {result.tasks} tasks, gate"
+        f" {policy.gate}"
+    )
+    twins = Counter(candidate.same_as for candidate in result.candidates)
+    key = "Alike: how many more candidates give the same prompts. --json lists them all."
+    if twins[IDENTITY]:
+        key += f" Not shown: {twins[IDENTITY]} that changed no prompt."
+    rows = [[*_cells(each, tri), str(twins[each.filter])] for each in distinct]
+    sections.append(Section(title, [key], [*headers, "Alike"], rows))
+    notes = [*result.notes, work_done(result.work)]
+    if skipped := sum(not candidate.audited for candidate in result.candidates):
+        notes.insert(0, f"{skipped} failed without the model; --audit-all audits them anyway.")
+    return [*sections, Section("Notes", notes)]
+
+
+def _cells(candidate: Candidate, tri: bool) -> list[str]:
+    conditions = candidate.conditions
+    unmet = " ".join(c.id for c in conditions if c.verdict != "pass" and not c.waived)
+    residual = [percent(candidate.survival), percent(value_of(conditions, "R3"))]
+    aims = changes(conditions)[1:] if tri else residual
+    return [candidate.filter, candidate.verdict, unmet, percent(candidate.pass_at_1), *aims]
