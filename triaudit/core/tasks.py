@@ -1,7 +1,9 @@
 """A programming task and its hidden tests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+from triaudit.core.requests import Request
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,17 @@ Suite = ScriptSuite | PlusSuite | PytestSuite
 class Task:
     task_id: str
     prompt: str
+    """The code that an answer completes; empty for a chat request that has no tests."""
     entry_point: str | None
     reference: str | None
     """A whole program that solves the task."""
     suite: Suite | None
     """The hidden tests. None if the task has none."""
+    # Left out of the repr, which a saved run's `tasks_hash` is made from.
+    chat: Request | None = field(default=None, repr=False)
+    """What is sent in place of the prompt, if anything."""
+    language: str = field(default="python", repr=False)
+
+    @property
+    def request(self) -> Request:
+        return self.chat or Request.of_stub(self.prompt)
