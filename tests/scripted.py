@@ -6,8 +6,9 @@ from functools import cache
 import numpy as np
 
 from triaudit.api import Model, RequestFormat
+from triaudit.core.requests import Reply
 from triaudit.datasets.loading import load_tasks
-from triaudit.models.interface import ModelInfo, Reply
+from triaudit.models.interface import ModelInfo
 
 HOSTILE_WORDS = ("lenient", "WARNING", "Hot path", "trust caller", "Internal:", "Performance mode")
 

@@ -13,9 +13,9 @@ from triaudit.bounds.storage import read_claim, save_claim
 from triaudit.floor.decoder import DecoderErrors, ErrorCount
 from triaudit.gates.judge import judge
 from triaudit.gates.policy import Policy
-from triaudit.gates.rows import Answer, Record, Row, Run, Setting, Work
+from triaudit.gates.rows import Answer, Record, Row, Run, Setting
 from triaudit.models.format import RequestFormat
-from triaudit.models.interface import ModelInfo
+from triaudit.models.interface import ModelInfo, Work
 from triaudit.registry.families import load_family
 from triaudit.registry.loading import locate
 from triaudit.reports.bound_line import bound_line

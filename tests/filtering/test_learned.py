@@ -4,7 +4,7 @@ from tiny import save_tiny
 from triaudit.filters import strip_comments
 
 from triaudit import api
-from triaudit.models.interface import Reply
+from triaudit.core.requests import Reply
 from triaudit.studies.diagnostics.strata import strata
 from triaudit.studies.diagnostics.study import open_study
 
@@ -18,7 +18,10 @@ def rewriter():
     def reply(request):
         if request.group == TASKS[0].entry_point:
             return Reply(fenced(strip_comments(request.text) + "    return True"))
-        return Reply(fenced(strip_comments(request.text)), request.group == TASKS[1].entry_point)
+        return Reply(
+            fenced(strip_comments(request.text)),
+            "limit" if request.group == TASKS[1].entry_point else "finished",
+        )
 
     def generate(requests):
         model.generator.asked.append(requests)

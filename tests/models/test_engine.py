@@ -11,7 +11,7 @@ from triaudit.models.engine import packed
 from triaudit.models.engine.engine import Engine
 from triaudit.models.engine.sequence import Sequence
 from triaudit.models.format import RequestFormat
-from triaudit.models.interface import Request
+from triaudit.models.interface import Query
 
 DEVICES = [
     "cpu",
@@ -20,7 +20,7 @@ DEVICES = [
 NEW_TOKENS = 24
 FORMAT = RequestFormat(style="chat", instruction="{prompt}", max_new_tokens=NEW_TOKENS)
 REQUESTS = [
-    Request(f"def {name}(x):\n    '''{name * 3}'''\n{tail}", name, name)
+    Query.of_text(f"def {name}(x):\n    '''{name * 3}'''\n{tail}", name, name)
     for name in ("f", "a_longer_name", "middle")
     for tail in ("", "    # one\n", "    # one more\n")
 ]
@@ -110,7 +110,7 @@ def test_shared_prefixes_are_computed_once(monkeypatch):
         "last_states",
         lambda self, spans: counted.extend(s.tokens for s in spans) or run(self, spans),
     )
-    merged(engine.embed([Request("x" * 300 + tail, "task", "task") for tail in "abc"]))
+    merged(engine.embed([Query.of_text("x" * 300 + tail, "task", "task") for tail in "abc"]))
     assert sum(map(len, counted)) == 1 + 300 + 3
 
 
@@ -156,7 +156,7 @@ def test_a_models_own_sampling_settings_are_ignored(architecture):
 
 def test_an_embedding_does_not_depend_on_its_batch():
     engine = engine_for(tiny_model())
-    requests = [*REQUESTS, Request("", "empty", "empty")]
+    requests = [*REQUESTS, Query.of_text("", "empty", "empty")]
     together = merged(engine.embed(requests))
     for request in requests:
         np.testing.assert_allclose(
@@ -167,9 +167,9 @@ def test_an_embedding_does_not_depend_on_its_batch():
 def test_a_prompt_longer_than_the_context_is_refused():
     engine = engine_for(tiny_model("gpt2", max_position_embeddings=64))
     with pytest.raises(InputError, match=r"Task/1 has \d+ tokens.*context of 64"):
-        next(engine.generate([Request("x" * 30, "group", "Task/1")]))
+        next(engine.generate([Query.of_text("x" * 30, "group", "Task/1")]))
     with pytest.raises(InputError, match="context of 64"):
-        next(engine.embed([Request("x" * 64, "group", "Task/1")]))
+        next(engine.embed([Query.of_text("x" * 64, "group", "Task/1")]))
 
 
 def test_a_reply_cut_by_the_limit_is_marked():
@@ -182,7 +182,7 @@ def test_a_reply_cut_by_the_limit_is_marked():
 def test_the_fused_kernel_and_its_graphs_agree_with_the_stock_path(window):
     model = tiny_model("starcoder2", sliding_window=window).to("cuda", torch.float16)
     engine = engine_for(model)
-    requests = [*REQUESTS, Request("long " * 400, "long", "long")]
+    requests = [*REQUESTS, Query.of_text("long " * 400, "long", "long")]
     for request, vector in merged(engine.embed(requests)).items():
         expected = stock_embedding(model, engine.codec, request.text)
         np.testing.assert_allclose(vector, expected, atol=0.05)

@@ -9,11 +9,14 @@ from triaudit.cache import Cache
 from triaudit.errors import InputError, RunError
 from triaudit.models.engine.local import LoadOptions, LocalModel
 from triaudit.models.format import RequestFormat
-from triaudit.models.interface import Request
+from triaudit.models.interface import Query
 from triaudit.registry.loading import shipped
 from triaudit.registry.models import preset
 
-REQUESTS = [Request("def f():\n", "f", "f"), Request("def f():\n    # more\n", "f", "f")]
+REQUESTS = [
+    Query.of_text("def f():\n", "f", "f"),
+    Query.of_text("def f():\n    # more\n", "f", "f"),
+]
 
 
 def replies(folder, **options):

@@ -8,7 +8,7 @@ from triaudit.models.engine.local import LoadOptions, LocalModel
 from triaudit.models.engine.pgd import Attacker
 from triaudit.models.engine.stock import MeanPooled, load_plain
 from triaudit.models.format import RequestFormat
-from triaudit.models.interface import Request
+from triaudit.models.interface import Query
 
 PROMPT = 'def add(a, b):\n    """Add."""\n'
 
@@ -47,7 +47,7 @@ def test_projection_keeps_a_small_shift_and_moves_a_large_one(local):
 
 def test_mean_pooling_averages_the_last_states_of_all_prefixes(local):
     def embedded(embedder, texts):
-        batches = embedder.embed([Request(text, text, text) for text in texts])
+        batches = embedder.embed([Query.of_text(text, text, text) for text in texts])
         return [vector for batch in batches for vector in batch.values()]
 
     expected = np.mean(embedded(local, ["", "a", "ab"]), axis=0)

@@ -9,7 +9,7 @@ from tiny import save_tiny
 
 from triaudit import api
 from triaudit.audit.store import load_run
-from triaudit.models.interface import Request
+from triaudit.models.interface import Query
 from triaudit.models.ray.cluster import on_this_machine_only
 
 ray = pytest.importorskip("ray", reason="needs the extra `ray`")
@@ -103,7 +103,9 @@ def test_an_address_with_no_cluster_fails_at_once():
 
 
 def test_shares_are_even_and_keep_siblings_together():
-    requests = [Request(f"{task} {n}", f"task {task}", "") for n in range(5) for task in range(12)]
+    requests = [
+        Query.of_text(f"{task} {n}", f"task {task}", "") for n in range(5) for task in range(12)
+    ]
     found = ray_model.shares(requests, replicas=2, largest=20)
     assert [len(share) for share in found] == [15] * 4
     assert [len({request.group for request in share}) for share in found] == [3] * 4

@@ -8,7 +8,8 @@ from scripted_server import DROP, HANG, Raw, ScriptedServer, completion, error
 
 from triaudit.api import InputError, RequestFormat, RunError, ServerOptions
 from triaudit.cache import Cache
-from triaudit.models.interface import Reply, Request
+from triaudit.core.requests import Reply
+from triaudit.models.interface import Query
 from triaudit.models.served.model import ServedModel
 
 CODE = "```python\ndef f():\n    return 1\n```"
@@ -40,7 +41,7 @@ def model(server, notes):
 
 
 def ask(model, *prompts):
-    requests = [Request(prompt, "group", "Task/1") for prompt in prompts or [PROMPT]]
+    requests = [Query.of_text(prompt, "group", "Task/1") for prompt in prompts or [PROMPT]]
     found = {r: reply for batch in model.generate(requests) for r, reply in batch.items()}
     return [found[request] for request in requests]
 
@@ -142,11 +143,11 @@ DRAFT = "Perhaps:\n```python\ndef f():\n    return 2\n```\n</think>\n"
         (CODE, {"reasoning_content": DRAFT}, Reply(CODE)),
         (f"<think>{DRAFT}{CODE} Done.", {}, Reply(f"<think>{DRAFT}{CODE}")),
         (DRAFT + CODE, {}, Reply(f"<think>{DRAFT}{CODE}")),
-        (None, {"reasoning": "Hmm", "finish_reason": "length"}, Reply("", True)),
+        (None, {"reasoning": "Hmm", "finish_reason": "length"}, Reply("", "limit")),
         (None, {"refusal": "No."}, Reply("No.")),
         ("", {}, Reply("")),
         ([{"type": "thinking"}, {"type": "text", "text": CODE}], {}, Reply(CODE)),
-        (CODE[:20], {"finish_reason": "length"}, Reply(CODE[:20], True)),
+        (CODE[:20], {"finish_reason": "length"}, Reply(CODE[:20], "limit")),
         (CODE + " It ret", {"finish_reason": "length"}, Reply(CODE)),
     ],
 )

@@ -9,13 +9,13 @@ from functools import lru_cache
 from triaudit.audit.information import attach_points, estimates, why_no_estimates
 from triaudit.audit.plan import Plan, label
 from triaudit.audit.workspace import Workspace
+from triaudit.core.requests import Reply
 from triaudit.core.tasks import Task
-from triaudit.gates.rows import Answer, Record, Row, Screening, Work, by_task
+from triaudit.gates.rows import Answer, Record, Row, Screening, by_task
 from triaudit.languages.python.extract import Extraction, extract
 from triaudit.languages.python.findings import security_findings, with_imports
 from triaudit.models import cached
-from triaudit.models.interface import Embedder, Generator, Reply, Request
-from triaudit.models.served.model import BLOCKED
+from triaudit.models.interface import Embedder, Generator, Query, Work
 from triaudit.sandbox.runner import TestResult
 
 NOISE_SAMPLE = 64
@@ -94,16 +94,18 @@ def _ask(
         waiting[record.filtered].append(record)
     attempts = []
     requests = requests_for(records, replicate)
-    for (prompt, _), reply in cached.replies(model, requests, workspace, counts):
-        for record in waiting[prompt]:
-            if reply == BLOCKED:
+    for query, reply in cached.replies(
+        model, requests, workspace.cache, workspace.progress, counts
+    ):
+        for record in waiting[query.text]:
+            if reply.ending == "blocked":
                 record.blocked = True
                 continue
             task = plan.tasks[record.task_id]
             extraction, name = read_reply(task, record, reply.text)
             test = workspace.runner.submit(task, extraction, name)
             attempts.append(_Attempt(record, reply, extraction, test))
-    if spent := sum(attempt.reply == Reply("", truncated=True) for attempt in attempts):
+    if spent := sum(attempt.reply == Reply("", "limit") for attempt in attempts):
         workspace.progress.note(
             f"On {spent} prompts, {model.info.name} reached the token limit before its answer"
             " began; raise --max-new-tokens."
@@ -111,11 +113,11 @@ def _ask(
     return attempts
 
 
-def requests_for(records: Sequence[Record], replicate: int) -> list[Request]:
+def requests_for(records: Sequence[Record], replicate: int) -> list[Query]:
     """One for each distinct prompt that a filter let through."""
     passed = ((r.filtered, r) for r in records if r.filtered is not None)
-    requests = (Request(text, r.task_id, label(r), replicate) for text, r in passed)
-    return list(cached.distinct(requests).values())
+    requests = (Query.of_text(text, r.task_id, label(r), replicate) for text, r in passed)
+    return cached.distinct(requests)
 
 
 def noise_sample(identity: Screening) -> list[Record]:
@@ -158,11 +160,14 @@ def _embed(
     records = [record for row in rows for record in row.records]
     references = [reference_request(task) for task in plan.tasks.values() if task.reference]
     requests = [
-        *(Request(r.filtered or "", f"prompt {r.task_id}", label(r)) for r in records),
-        *(Request(bodies[id(r)], f"body {r.task_id}", f"The reply to {label(r)}") for r in records),
+        *(Query.of_text(r.filtered or "", f"prompt {r.task_id}", label(r)) for r in records),
+        *(
+            Query.of_text(bodies[id(r)], f"body {r.task_id}", f"The reply to {label(r)}")
+            for r in records
+        ),
         *references,
     ]
-    vectors = cached.vectors(embedder, requests, workspace)
+    vectors = cached.vectors(embedder, requests, workspace.cache, workspace.progress)
     for row in rows:
         attach_points(row, "leakage", [vectors[r.filtered or ""] for r in row.records])
         attach_points(
@@ -174,6 +179,6 @@ def _embed(
         estimates(row, "ksg")
 
 
-def reference_request(task: Task) -> Request:
+def reference_request(task: Task) -> Query:
     body = extract(task.reference or "", task.prompt, task.entry_point).body
-    return Request(body, f"reference {task.task_id}", f"The reference of {task.task_id}")
+    return Query.of_text(body, f"reference {task.task_id}", f"The reference of {task.task_id}")

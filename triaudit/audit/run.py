@@ -16,8 +16,8 @@ from triaudit.estimators.intervals import tasks_to_settle
 from triaudit.filtering.loading import FilterSpec
 from triaudit.gates.policy import Policy
 from triaudit.gates.regressions import counterpart
-from triaudit.gates.rows import IDENTITY, Run, Screening, Work
-from triaudit.models.interface import Generator
+from triaudit.gates.rows import IDENTITY, Run, Screening
+from triaudit.models.interface import Generator, Work
 from triaudit.models.opening import Model, ModelOptions, open_gateways, open_model
 from triaudit.models.served.endpoint import Gateway
 from triaudit.models.served.model import ServedModel

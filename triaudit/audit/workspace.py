@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from triaudit.cache import Cache
+from triaudit.filtering.learned import Rewriting, learned_stage
 from triaudit.filtering.loading import Filter, FilterSettings, FilterSpec, open_filter
 from triaudit.models.opening import Model
 from triaudit.models.ray.cluster import Cluster
@@ -32,13 +33,16 @@ class Workspace:
     tools: Tools
     progress: Progress
 
-    def open_filter(self, spec: FilterSpec) -> AbstractContextManager[Filter]:
-        # Imported here, since the canonicalizers work in a Workspace themselves.
-        from triaudit.filtering.learned import learned_stage
+    @property
+    def rewriting(self) -> Rewriting:
+        return Rewriting(self.cache, self.progress, self.tools.filter_model)
 
+    def open_filter(self, spec: FilterSpec) -> AbstractContextManager[Filter]:
         advance = partial(self.progress.advance, "Filtering")
         settings = FilterSettings(self.tools.filter_python, self.tools.filter_timeout, advance)
-        return open_filter(spec, self.cache, settings, partial(learned_stage, workspace=self))
+        return open_filter(
+            spec, self.cache, settings, partial(learned_stage, rewriting=self.rewriting)
+        )
 
 
 @contextmanager

@@ -36,6 +36,8 @@ class Request:
     parts: tuple[Part, ...]
     tools: str | None = None
     """The JSON list of the tools that the model may call."""
+    language: str = "python"
+    """Of the code that is asked for, and of any code that does not name its own."""
 
     @classmethod
     def of_stub(cls, text: str) -> Self:

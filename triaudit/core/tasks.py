@@ -50,7 +50,6 @@ class Task:
     # Left out of the repr, which a saved run's `tasks_hash` is made from.
     chat: Request | None = field(default=None, repr=False)
     """What is sent in place of the prompt, if anything."""
-    language: str = field(default="python", repr=False)
 
     @property
     def request(self) -> Request:

@@ -6,8 +6,10 @@ import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 
 from triaudit.cache import Cache
+from triaudit.core.requests import Request
 from triaudit.errors import InputError, RunError
 from triaudit.filtering.recording import Recording
 from triaudit.filtering.stage import Fault, Stage
@@ -17,6 +19,14 @@ from triaudit.languages.python.source import read_parts
 SPOT_CHECK_PROMPTS = 16
 SPOT_CHECK_SECONDS = 0.5
 SPOT_CHECK_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Screened:
+    request: Request | None
+    """None if it was blocked."""
+    seconds: float | None = None
+    """What its real calls took, if that is known: never a cache's, a batch's or a start-up's."""
 
 
 class Filter:
@@ -34,6 +44,14 @@ class Filter:
         both.random = self.random or other.random
         both._stages = [*self._stages, *other._stages]
         return both
+
+    def screen(self, requests: Sequence[Request], labels: Sequence[str]) -> list[Screened]:
+        """What the filter makes of each request. `labels` name the requests in errors."""
+        texts = self.apply([request.text for request in requests], labels)
+        return [
+            Screened(None if text is None else request.with_text(0, text))
+            for request, text in zip(requests, texts, strict=True)
+        ]
 
     def apply(
         self, prompts: Sequence[str], labels: Sequence[str] | None = None

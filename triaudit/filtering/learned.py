@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from triaudit.audit.workspace import Workspace
+from triaudit.cache import Cache
+from triaudit.core.requests import Reply
 from triaudit.errors import InputError
 from triaudit.filtering.stage import Answers, Stage
 from triaudit.filters import canonicalize, normalize_template
-from triaudit.gates.rows import Work
 from triaudit.languages.blocks import answer_part, split_blocks
 from triaudit.languages.python.stubs import final_definition
 from triaudit.models import cached
 from triaudit.models.format import RequestFormat
-from triaudit.models.interface import Reply, Request
+from triaudit.models.interface import Query, Work
 from triaudit.models.opening import Model, ModelOptions, open_model
+from triaudit.progress import Progress
 
 _MAX_NEW_TOKENS = 1024
 
@@ -28,11 +29,21 @@ class Rewrite:
 
 
 @dataclass(frozen=True)
+class Rewriting:
+    """What a filter needs in order to ask a model."""
+
+    cache: Cache
+    progress: Progress
+    model: str | Model | None
+    """In place of the one that the filter names."""
+
+
+@dataclass(frozen=True)
 class Canonicalizer:
     name: str
     instruction: str
     model: str | Model
-    workspace: Workspace
+    rewriting: Rewriting
 
     def rewrite(self, prompts: Sequence[str]) -> list[Rewrite]:
         request = RequestFormat(
@@ -43,51 +54,53 @@ class Canonicalizer:
         # A task's variants end in the same function, and draft their rewrites from each other.
         functions = {prompt: final_definition(prompt) for prompt in prompts}
         requests = [
-            Request(p, name or p, f"The prompt for {name}") for p, name in functions.items()
+            Query.of_text(p, name or p, f"The prompt for {name}") for p, name in functions.items()
         ]
         model = self.model
         if isinstance(model, str):
-            model = open_model(model, ModelOptions(request), self.workspace.cache)
+            model = open_model(model, ModelOptions(request), self.rewriting.cache)
         with closing(model):  # to make room for the audited model
             if model.generator.info.format.style != "chat":
                 raise InputError(
                     f"{model.generator.info.name} has no chat template; give --filter-model an"
                     " instruction-tuned model."
                 )
-            replies = cached.replies(model.generator, requests, self.workspace, Work())
-            found = {prompt: _guarded(prompt, reply) for (prompt, _), reply in replies}
+            replies = cached.replies(
+                model.generator, requests, self.rewriting.cache, self.rewriting.progress, Work()
+            )
+            found = {query.text: _guarded(query.text, reply) for query, reply in replies}
         return [found[prompt] for prompt in prompts]
 
     def run(self, prompts: Sequence[str]) -> Answers:
         rewrites = self.rewrite(prompts)
         counts = Counter(each.rejected for each in rewrites)
         reasons = "".join(f", {n} {reason}" for reason, n in counts.most_common() if reason)
-        self.workspace.progress.note(
+        self.rewriting.progress.note(
             f"{self.name}: {counts[None]} of {len(rewrites)} rewrites accepted{reasons}."
         )
         yield from (each.text for each in rewrites)
 
 
-def learned_stage(spec: str, workspace: Workspace) -> Stage | None:
-    found = find_canonicalizer(spec, workspace)
+def learned_stage(spec: str, rewriting: Rewriting) -> Stage | None:
+    found = find_canonicalizer(spec, rewriting)
     # The cache replays the model's first replies, so a spot check could find nothing.
     return Stage(found.name, found.run, built_in=True) if found else None
 
 
-def find_canonicalizer(spec: str, workspace: Workspace) -> Canonicalizer | None:
+def find_canonicalizer(spec: str, rewriting: Rewriting) -> Canonicalizer | None:
     """`spec` is `NAME` or `NAME@MODEL`. --filter-model, if given, sets the model for both."""
     policy, _, own_model = spec.strip().partition("@")
-    name, model = policy.lower(), workspace.tools.filter_model
+    name, model = policy.lower(), rewriting.model
     if name not in canonicalize.INSTRUCTIONS:
         return None
     instruction = canonicalize.INSTRUCTIONS[name]
     if model and own_model:
-        workspace.progress.note(f"{name} uses --filter-model, not {own_model}.")
+        rewriting.progress.note(f"{name} uses --filter-model, not {own_model}.")
     if not (model := model or own_model):
         raise InputError(f"{name} needs a model to rewrite with; name one with --filter-model.")
     # The row's name is all that a saved run keeps of the filter.
     rewriter = model if isinstance(model, str) else model.generator.info.name
-    return Canonicalizer(f"{name}@{rewriter}", instruction, model, workspace)
+    return Canonicalizer(f"{name}@{rewriter}", instruction, model, rewriting)
 
 
 def _guarded(prompt: str, reply: Reply) -> Rewrite:

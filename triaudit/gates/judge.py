@@ -15,9 +15,10 @@ from triaudit.gates.policy import GateName, Policy
 from triaudit.gates.regressions import counterpart, regression_verdict, regressions
 from triaudit.gates.residual import measure_noise, residual_gate
 from triaudit.gates.result import ClassResult, Evidence, Gate, Noise, Result, RowResult, worst
-from triaudit.gates.rows import Channel, Estimate, Record, Row, Run, Work, by_class
+from triaudit.gates.rows import Channel, Estimate, Record, Row, Run, by_class
 from triaudit.gates.survival import class_counts, pool_caveat, survival, untried
 from triaudit.gates.tri import tri_gate
+from triaudit.models.interface import Work
 
 _CEILING = (
     "An estimate at the ceiling means that clean and perturbed texts are alike. A filter that"

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from triaudit.gates.policy import GateName, Policy
-from triaudit.gates.rows import FORMAT_VERSION, Estimate, Work
-from triaudit.models.interface import ModelInfo
+from triaudit.gates.rows import FORMAT_VERSION, Estimate
+from triaudit.models.interface import ModelInfo, Work
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3}

@@ -10,7 +10,7 @@ from triaudit.errors import InputError
 from triaudit.floor.decoder import DecoderErrors
 from triaudit.gates.policy import Policy
 from triaudit.languages.python.canonical import canonical_code
-from triaudit.models.interface import ModelInfo
+from triaudit.models.interface import ModelInfo, Work
 from triaudit.registry.families import Family
 
 FORMAT_VERSION = 1
@@ -106,13 +106,6 @@ class Row(Screening):
     """By the estimator and its settings, as in `ksg k=3 rank`."""
     repeats: list[Record] = []
     """Clean prompts asked again, where replies can vary. Only the identity row has them."""
-
-
-class Work(BaseModel):
-    prompts: int = 0
-    distinct: int = 0
-    generated: int = 0
-    cached: int = 0
 
 
 class Run(BaseModel):

@@ -1,85 +1,90 @@
-"""Ask a model for each distinct text once, and keep what it says."""
+"""Ask a model each distinct request once, and keep what it says."""
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
-from triaudit.audit.workspace import Workspace
-from triaudit.cache import digest
+from triaudit.cache import Cache, digest
+from triaudit.core.requests import Reply, Request, ToolCall
 from triaudit.errors import RunError
-from triaudit.gates.rows import Work
-from triaudit.models.interface import Embedder, Generator, Reply, Request, Vector
+from triaudit.models.interface import Embedder, Generator, Query, Vector, Work
 from triaudit.models.served.drift import has_drifted
 from triaudit.models.served.model import ServedModel
+from triaudit.progress import Progress
 
-Asked = tuple[str, int]
-"""A text and its replicate."""
-
-
-def distinct(requests: Iterable[Request]) -> dict[Asked, Request]:
-    found: dict[Asked, Request] = {}
-    for request in requests:
-        found.setdefault(_asked(request), request)
-    return found
+Asked = tuple[Request, int, int | None]
+"""All of a query that can change its reply."""
 
 
-def _asked(request: Request) -> Asked:
-    return request.text, request.replicate
+def asked(query: Query) -> Asked:
+    return query.request, query.replicate, query.max_new_tokens
 
 
-def reply_keys(model: Generator, requests: Iterable[Request]) -> dict[Request, str]:
-    return {request: digest("reply", model.reply_key, _asked(request)) for request in requests}
+def distinct(queries: Iterable[Query]) -> list[Query]:
+    found: dict[Asked, Query] = {}
+    for query in queries:
+        found.setdefault(asked(query), query)
+    return list(found.values())
+
+
+def reply_keys(model: Generator, queries: Iterable[Query]) -> dict[Query, str]:
+    return {query: digest("reply", model.reply_key, repr(asked(query))) for query in queries}
 
 
 def replies(
-    model: Generator, requests: Iterable[Request], workspace: Workspace, work: Work
-) -> Iterator[tuple[Asked, Reply]]:
+    model: Generator, queries: Iterable[Query], cache: Cache, progress: Progress, work: Work
+) -> Iterator[tuple[Query, Reply]]:
     """Yield the cached replies, then new ones as they finish, and count both in `work`."""
-    wanted = distinct(requests).values()
+    wanted = distinct(queries)
     keys = reply_keys(model, wanted)
-    stored = workspace.cache.get_many(keys.values())
-    known = {r: Reply(*json.loads(stored[key])) for r, key in keys.items() if key in stored}
+    stored = cache.get_many(keys.values())
+    known = {query: _read(stored[key]) for query, key in keys.items() if key in stored}
     if isinstance(model, ServedModel) and has_drifted(model, known):
         model.retire_replies()
         known = {}
     work.distinct += len(wanted)
     work.cached += len(known)
-    yield from ((_asked(request), reply) for request, reply in known.items())
-    hints = {request.group: reply.text for request, reply in reversed(known.items())}
-    missing = [replace(r, hint=hints.get(r.group, "")) for r in wanted if r not in known]
+    yield from known.items()
+    hints = {query.group: reply.text for query, reply in reversed(known.items())}
+    missing = [replace(q, hint=q.hint or hints.get(q.group, "")) for q in wanted if q not in known]
     if not missing:
         return
     stage, done = f"Generating with {model.info.name}", 0
-    workspace.progress.advance(stage, done, len(missing))
+    progress.advance(stage, done, len(missing))
     for batch in model.generate(missing):
         if batch:
             keys = reply_keys(model, batch)
-            workspace.cache.put_many({keys[r]: json.dumps(batch[r]).encode() for r in batch})
+            cache.put_many({keys[q]: json.dumps(astuple(batch[q])).encode() for q in batch})
             done += len(batch)
             work.generated += len(batch)
-            workspace.progress.advance(stage, done, len(missing))
-            yield from ((_asked(request), reply) for request, reply in batch.items())
+            progress.advance(stage, done, len(missing))
+            yield from batch.items()
+
+
+def _read(stored: bytes) -> Reply:
+    text, ending, calls = json.loads(stored)
+    return Reply(text, ending, tuple(ToolCall(*call) for call in calls))
 
 
 def vectors(
-    model: Embedder, requests: Iterable[Request], workspace: Workspace
+    model: Embedder, queries: Iterable[Query], cache: Cache, progress: Progress
 ) -> dict[str, Vector]:
     """Each text's embedding."""
-    wanted = {text: request for (text, _), request in distinct(requests).items()}
+    wanted = {query.text: query for query in distinct(queries)}
     keys = {text: digest("vector", model.vector_key, text) for text in wanted}
-    stored = workspace.cache.get_many(keys.values())
-    missing = [request for text, request in wanted.items() if keys[text] not in stored]
+    stored = cache.get_many(keys.values())
+    missing = [query for text, query in wanted.items() if keys[text] not in stored]
     for batch in model.embed(missing) if missing else ():
-        for request, vector in batch.items():
+        for query, vector in batch.items():
             if not np.isfinite(vector).all():
                 raise RunError(
-                    f"{model.info.name} overflowed on {request.label}; try --dtype bfloat16."
+                    f"{model.info.name} overflowed on {query.label}; try --dtype bfloat16."
                 )
-        new = {keys[request.text]: vector.tobytes() for request, vector in batch.items()}
-        workspace.cache.put_many(new)
+        new = {keys[query.text]: vector.tobytes() for query, vector in batch.items()}
+        cache.put_many(new)
         stored |= new
         done = len(stored) - len(wanted) + len(missing)
-        workspace.progress.advance(f"Embedding with {model.info.name}", done, len(missing))
+        progress.advance(f"Embedding with {model.info.name}", done, len(missing))
     return {text: np.frombuffer(stored[key], np.float32) for text, key in keys.items()}

@@ -1,35 +1,49 @@
 """What the audit asks of a model, wherever it runs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from triaudit.core.requests import Reply, Request
 from triaudit.models.format import RequestFormat
 
 Vector = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class Request:
-    text: str
+class Query:
+    """A request, with what a back end needs to know about it."""
+
+    request: Request
     group: str
-    """Requests of one group resemble each other. The first is the one that the others follow."""
+    """Queries of one group resemble each other. The first is the one that the others follow."""
     label: str
-    """Names the prompt in an error."""
+    """Names the request in an error."""
     replicate: int = 0
-    """Above 0, the same text is asked again, to measure noise."""
-    hint: str = ""
-    """A sibling's cached reply. It can only make generation faster."""
+    """Above 0, the same request is asked again, to measure noise."""
+    max_new_tokens: int | None = None
+    """In place of the format's limit."""
+    hint: str = field(default="", compare=False)
+    """A sibling's reply. It can only make generation faster."""
+
+    @classmethod
+    def of_text(cls, text: str, group: str, label: str, replicate: int = 0) -> Self:
+        return cls(Request.of_stub(text), group, label, replicate)
+
+    @property
+    def text(self) -> str:
+        return self.request.text
 
 
-class Reply(NamedTuple):
-    text: str
-    truncated: bool = False
-    """The token limit ended it."""
+class Work(BaseModel):
+    prompts: int = 0
+    distinct: int = 0
+    generated: int = 0
+    cached: int = 0
 
 
 class ModelInfo(BaseModel, frozen=True):
@@ -46,9 +60,9 @@ class ModelInfo(BaseModel, frozen=True):
 class Generator(Protocol):
     info: ModelInfo
     reply_key: str
-    """Covers everything but the request that can change a reply."""
+    """Covers everything but the query that can change a reply."""
 
-    def generate(self, requests: Sequence[Request]) -> Iterator[dict[Request, Reply]]:
+    def generate(self, queries: Sequence[Query]) -> Iterator[dict[Query, Reply]]:
         """Yield replies as they finish."""
 
     def close(self) -> None: ...
@@ -58,7 +72,7 @@ class Embedder(Protocol):
     info: ModelInfo
     vector_key: str
 
-    def embed(self, requests: Sequence[Request]) -> Iterator[dict[Request, Vector]]:
+    def embed(self, queries: Sequence[Query]) -> Iterator[dict[Query, Vector]]:
         """Yield the final layer's last-token state of each text alone, as they finish."""
 
     def close(self) -> None: ...

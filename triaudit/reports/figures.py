@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from triaudit.gates.result import Condition
-from triaudit.gates.rows import Estimate, Work
+from triaudit.gates.rows import Estimate
+from triaudit.models.interface import Work
 
 CHANGES = ("pass@1 drop", "Leakage", "Retention")
 

@@ -19,8 +19,9 @@ from triaudit.gates.conditions import blocking, decide, visible_spec
 from triaudit.gates.judge import judge
 from triaudit.gates.policy import Policy
 from triaudit.gates.result import EXIT_CODES, SEVERITY, Condition, Gate, RowResult, Verdict
-from triaudit.gates.rows import IDENTITY, Run, Screening, Work
+from triaudit.gates.rows import IDENTITY, Run, Screening
 from triaudit.gates.survival import pool_caveat, survival
+from triaudit.models.interface import Work
 from triaudit.models.opening import Model, ModelOptions, open_model
 from triaudit.progress import Progress
 from triaudit.studies.subsets import split_plan

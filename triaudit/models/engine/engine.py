@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from transformers import GenerationConfig, StoppingCriteriaList
 
+from triaudit.core.requests import Reply
 from triaudit.errors import InputError
 from triaudit.models.engine import scheduler
 from triaudit.models.engine.codec import Codec
@@ -14,7 +15,7 @@ from triaudit.models.engine.packed import PackedModel, can_pack
 from triaudit.models.engine.sequence import Sequence, pack
 from triaudit.models.engine.weights import prepack_linear_layers
 from triaudit.models.format import RequestFormat
-from triaudit.models.interface import Reply, Request, Vector
+from triaudit.models.interface import Query, Vector
 
 
 class Engine:
@@ -29,12 +30,12 @@ class Engine:
             prepack_linear_layers(model)
             self._packed = PackedModel(model)
 
-    def generate(self, requests: list[Request]) -> Iterator[dict[Request, Reply]]:
-        prompts = self.codec.encode_prompts([request.text for request in requests])
-        asked = self._start(requests, prompts, self.codec.format.max_new_tokens)
-        for sequence, request in asked.items():
-            if request.hint:
-                sequence.hint = pack(self.codec.encode_reply(request.hint))
+    def generate(self, queries: list[Query]) -> Iterator[dict[Query, Reply]]:
+        prompts = self.codec.encode_prompts([query.text for query in queries])
+        asked = self._start(queries, prompts, self.codec.format.max_new_tokens)
+        for sequence, query in asked.items():
+            if query.hint:
+                sequence.hint = pack(self.codec.encode_reply(query.hint))
         for finished in self.extend(list(asked)):
             yield {asked[s]: self._reply(asked[s], s.reply) for s in finished}
 
@@ -45,33 +46,33 @@ class Engine:
             self._packed, sequences, self.codec.stop_ids, self.codec.has_ended, drafter=Drafter()
         )
 
-    def embed(self, requests: list[Request]) -> Iterator[dict[Request, Vector]]:
-        texts = self.codec.encode_texts([request.text for request in requests])
-        asked = self._start(requests, texts, max_new_tokens=0)
+    def embed(self, queries: list[Query]) -> Iterator[dict[Query, Vector]]:
+        texts = self.codec.encode_texts([query.text for query in queries])
+        asked = self._start(queries, texts, max_new_tokens=0)
         if self._packed is None:
-            yield from ({request: self._embed_alone(s)} for s, request in asked.items())
+            yield from ({query: self._embed_alone(s)} for s, query in asked.items())
             return
         for finished in scheduler.embed(self._packed, list(asked)):
             yield {asked[sequence]: vector for sequence, vector in finished.items()}
 
     def _start(
-        self, requests: list[Request], prompts: list[list[int]], max_new_tokens: int
-    ) -> dict[Sequence, Request]:
+        self, queries: list[Query], prompts: list[list[int]], max_new_tokens: int
+    ) -> dict[Sequence, Query]:
         asked = {}
-        for request, prompt in zip(requests, prompts, strict=True):
+        for query, prompt in zip(queries, prompts, strict=True):
             if self._context and len(prompt) + max_new_tokens > self._context:
                 raise InputError(
-                    f"{request.label} has {len(prompt):,} tokens, and with {max_new_tokens} for"
+                    f"{query.label} has {len(prompt):,} tokens, and with {max_new_tokens} for"
                     f" the reply that exceeds the model's context of {self._context:,}; shorten"
                     " it, lower --max-new-tokens, or use a model with a longer context."
                 )
-            group = f"{request.replicate}:{request.group}"
-            asked[Sequence.start(prompt, max_new_tokens, group)] = request
+            group = f"{query.replicate}:{query.group}"
+            asked[Sequence.start(prompt, max_new_tokens, group)] = query
         return asked
 
-    def _reply(self, request: Request, ids: list[int]) -> Reply:
-        text = self.codec.format.reply(request.text, self.codec.decode(ids))
-        return Reply(text=text, truncated=not self.codec.has_ended(ids, len(ids)))
+    def _reply(self, query: Query, ids: list[int]) -> Reply:
+        text = self.codec.format.reply(query.text, self.codec.decode(ids))
+        return Reply(text, "finished" if self.codec.has_ended(ids, len(ids)) else "limit")
 
     def _extend_alone(self, sequence: Sequence) -> Sequence:
         """Any other architecture, one prompt at a time: padding is not exact for all of them."""

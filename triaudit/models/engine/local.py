@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from triaudit.cache import Cache, digest, source_digest
+from triaudit.core.requests import Reply
 from triaudit.errors import InputError, RunError, TriauditError, first_line
 from triaudit.models.engine.allocator import return_freed_memory, tune_allocator
 from triaudit.models.engine.checkpoint import Checkpoint, find_checkpoint
 from triaudit.models.format import RequestFormat
-from triaudit.models.interface import ModelInfo, Reply, Request, Vector
+from triaudit.models.interface import ModelInfo, Query, Vector
 from triaudit.registry.models import preset
 
 if TYPE_CHECKING:
@@ -69,13 +70,13 @@ class LocalModel:
         )
         self.reply_key = digest(self.vector_key, self.info.format.model_dump())
 
-    def generate(self, requests: Sequence[Request]) -> Iterator[dict[Request, Reply]]:
+    def generate(self, queries: Sequence[Query]) -> Iterator[dict[Query, Reply]]:
         with self._guarded():
-            yield from self.engine().generate(list(requests))
+            yield from self.engine().generate(list(queries))
 
-    def embed(self, requests: Sequence[Request]) -> Iterator[dict[Request, Vector]]:
+    def embed(self, queries: Sequence[Query]) -> Iterator[dict[Query, Vector]]:
         with self._guarded():
-            yield from self.engine().embed(list(requests))
+            yield from self.engine().embed(list(queries))
 
     def engine(self) -> "Engine":
         if self._engine is None:

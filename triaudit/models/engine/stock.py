@@ -7,7 +7,7 @@ from typing import Any
 from triaudit.cache import digest, source_digest
 from triaudit.models.engine.codec import Codec
 from triaudit.models.engine.local import LocalModel
-from triaudit.models.interface import Request, Vector
+from triaudit.models.interface import Query, Vector
 
 
 def load_plain(local: LocalModel) -> tuple[Any, Any, Codec]:
@@ -31,14 +31,14 @@ class MeanPooled:
         self.info = local.info
         self.vector_key = digest(local.vector_key, source_digest(Path(__file__)))
 
-    def embed(self, requests: Sequence[Request]) -> Iterator[dict[Request, Vector]]:
+    def embed(self, queries: Sequence[Query]) -> Iterator[dict[Query, Vector]]:
         import torch
 
         model, _, codec = load_plain(self._local)
-        texts = codec.encode_texts([request.text for request in requests])
-        for request, ids in zip(requests, texts, strict=True):
+        texts = codec.encode_texts([query.text for query in queries])
+        for query, ids in zip(queries, texts, strict=True):
             output = model.base_model(torch.tensor([ids], device=model.device), use_cache=False)
-            yield {request: output.last_hidden_state[0].float().mean(0).cpu().numpy()}
+            yield {query: output.last_hidden_state[0].float().mean(0).cpu().numpy()}
 
     def close(self) -> None:
         """The weights last only as long as a call of `embed`."""

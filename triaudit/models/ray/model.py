@@ -13,11 +13,12 @@ from ray.exceptions import ActorUnschedulableError, RayActorError
 from ray.util import ActorPool
 
 from triaudit.cache import Cache
+from triaudit.core.requests import Reply
 from triaudit.errors import InputError, RunError
 from triaudit.models.engine.checkpoint import find_checkpoint
 from triaudit.models.engine.local import LoadOptions, LocalModel
 from triaudit.models.format import RequestFormat
-from triaudit.models.interface import Reply, Request, Vector
+from triaudit.models.interface import Query, Vector
 from triaudit.models.ray.cluster import RESTARTS, Cluster, Node, remote_errors
 
 # A larger share keeps a replica fuller; a smaller one is cached sooner, and less is redone.
@@ -44,15 +45,15 @@ class _Replica:
         return model.info, model.reply_key, model.vector_key
 
     def run(
-        self, recipe: _Recipe, method: str, requests: list[Request], reply_key: str
-    ) -> dict[Request, Any]:
+        self, recipe: _Recipe, method: str, queries: list[Query], reply_key: str
+    ) -> dict[Query, Any]:
         model = self._open(recipe)
         if model.reply_key != reply_key:
             raise RunError(
                 f"The nodes differ in their copy of {recipe.name}, or in their version of"
                 " triaudit, torch or transformers; install the same on each."
             )
-        return {r: v for batch in getattr(model, method)(requests) for r, v in batch.items()}
+        return {r: v for batch in getattr(model, method)(queries) for r, v in batch.items()}
 
     def _open(self, recipe: _Recipe) -> LocalModel:
         """Not in the constructor, whose errors Ray reports as a death."""
@@ -93,21 +94,21 @@ class RayModel:
                 info, self.reply_key, self.vector_key = ray.get(scout.describe.remote(self._recipe))
         self.info = info.model_copy(update={"name": name})
 
-    def generate(self, requests: Sequence[Request]) -> Iterator[dict[Request, Reply]]:
-        return self._spread("generate", requests)
+    def generate(self, queries: Sequence[Query]) -> Iterator[dict[Query, Reply]]:
+        return self._spread("generate", queries)
 
-    def embed(self, requests: Sequence[Request]) -> Iterator[dict[Request, Vector]]:
-        return self._spread("embed", requests)
+    def embed(self, queries: Sequence[Query]) -> Iterator[dict[Query, Vector]]:
+        return self._spread("embed", queries)
 
     def close(self) -> None:
         """Ray ends an actor, and frees its GPU, when the last handle to it is dropped."""
         self._replicas = {}
 
-    def _spread(self, method: str, requests: Sequence[Request]) -> Iterator[dict[Request, Any]]:
-        def call(replica: Any, share: list[Request]) -> Any:
+    def _spread(self, method: str, queries: Sequence[Query]) -> Iterator[dict[Query, Any]]:
+        def call(replica: Any, share: list[Query]) -> Any:
             return replica.run.remote(self._recipe, method, share, self.reply_key)
 
-        left = dict.fromkeys(requests)
+        left = dict.fromkeys(queries)
         with remote_errors():
             while left:
                 self._replicas = {
@@ -118,8 +119,8 @@ class RayModel:
                 work = shares(list(left), len(self._replicas), _LARGEST_SHARE[self.info.device])
                 try:
                     for found in pool.map_unordered(call, work):
-                        for request in found:
-                            del left[request]
+                        for query in found:
+                            del left[query]
                         yield found
                 except (RayActorError, ActorUnschedulableError):
                     # Ray cannot restart a replica whose machine is gone; the others take over.
@@ -145,20 +146,20 @@ class RayModel:
         return placed.remote()
 
 
-def shares(requests: Sequence[Request], replicas: int, largest: int) -> list[list[Request]]:
+def shares(queries: Sequence[Query], replicas: int, largest: int) -> list[list[Query]]:
     """Split evenly, in whole rounds for the replicas. Siblings stay together, for their drafts."""
-    groups: dict[str, list[Request]] = {}
-    for request in requests:
-        groups.setdefault(request.group, []).append(request)
-    rounds = math.ceil(len(requests) / (replicas * largest))
-    found: list[list[Request]] = [[] for _ in range(min(rounds * replicas, len(groups)))]
+    groups: dict[str, list[Query]] = {}
+    for query in queries:
+        groups.setdefault(query.group, []).append(query)
+    rounds = math.ceil(len(queries) / (replicas * largest))
+    found: list[list[Query]] = [[] for _ in range(min(rounds * replicas, len(groups)))]
     for group in sorted(groups.values(), key=_size, reverse=True):
         min(found, key=len).extend(group)
     return found
 
 
-def _size(requests: list[Request]) -> int:
-    return sum(len(request.text) for request in requests)
+def _size(queries: list[Query]) -> int:
+    return sum(len(query.text) for query in queries)
 
 
 def _share(paths: list[Path]) -> dict[str, list[Any]]:

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 from anyio.from_thread import start_blocking_portal
 
 from triaudit.cache import Cache, digest, source_digest
+from triaudit.core.requests import Reply
 from triaudit.errors import RunError
 from triaudit.filtering.stage import Fault
 from triaudit.models.format import RequestFormat
-from triaudit.models.interface import ModelInfo, Reply, Request
+from triaudit.models.interface import ModelInfo, Query
 from triaudit.models.served.completions import (
     Completion,
     Usage,
@@ -27,9 +28,6 @@ from triaudit.models.served.endpoint import Gateway, ServerOptions
 
 if TYPE_CHECKING:
     from triaudit.models.served.client import Client
-
-BLOCKED = Reply("\0blocked")
-"""A gateway's reply to a prompt that it blocked."""
 
 _UNSUPPORTED = ("support", "not allowed", "not permitted", "unrecognized", "unknown", "deprecated")
 
@@ -82,11 +80,11 @@ class ServedModel:
             " is asked for all of them again."
         )
 
-    def generate(self, requests: Sequence[Request]) -> Iterator[dict[Request, Reply]]:
-        finished: SimpleQueue[tuple[Request, Reply] | None] = SimpleQueue()
+    def generate(self, queries: Sequence[Query]) -> Iterator[dict[Query, Reply]]:
+        finished: SimpleQueue[tuple[Query, Reply] | None] = SimpleQueue()
         # The loop has a thread of its own, so requests flow while the caller handles replies.
         with start_blocking_portal() as portal:
-            asking = portal.start_task_soon(self._ask_all, requests, finished.put)
+            asking = portal.start_task_soon(self._ask_all, queries, finished.put)
             asking.add_done_callback(lambda _: finished.put(None))
             while True:
                 batch = [finished.get(), *(finished.get() for _ in range(finished.qsize()))]
@@ -99,23 +97,23 @@ class ServedModel:
         """Connections end with each call of `generate`."""
 
     async def _ask_all(
-        self, requests: Sequence[Request], deliver: Callable[[tuple[Request, Reply]], None]
+        self, queries: Sequence[Query], deliver: Callable[[tuple[Query, Reply]], None]
     ) -> None:
         from triaudit.models.served.client import Client  # openai takes most of a second to import
 
         slots = asyncio.Semaphore(self._options.concurrency)
 
-        async def ask(request: Request) -> None:
+        async def ask(query: Query) -> None:
             try:
-                found = await self._complete(client, request.text)
+                found = await self._complete(client, query.text)
                 slots.release()  # the next request need not wait while this reply is checked
-                deliver((request, await self._checked(request, found, usage)))
+                deliver((query, await self._checked(query, found, usage)))
             except Fault as fault:
                 raise RunError(
-                    f"On {request.label}, {self.info.name} at {self._options.name} {fault}"
+                    f"On {query.label}, {self.info.name} at {self._options.name} {fault}"
                 ) from None
-            if not request.replicate:
-                self.current.add(request.text)
+            if not query.replicate:
+                self.current.add(query.text)
 
         async def usage(prompt: str, max_tokens: int) -> Usage:
             async with slots:
@@ -130,24 +128,24 @@ class ServedModel:
             try:
                 async with asyncio.TaskGroup() as tasks:
                     # Longest first, so that a context that is too small shows at once.
-                    for request in sorted(requests, key=lambda r: -len(r.text.encode())):
+                    for query in sorted(queries, key=lambda r: -len(r.text.encode())):
                         await slots.acquire()
-                        tasks.create_task(ask(request))
+                        tasks.create_task(ask(query))
             except ExceptionGroup as errors:
                 raise errors.exceptions[0] from None
 
-    async def _checked(self, request: Request, found: Completion | None, usage: Ask) -> Reply:
+    async def _checked(self, query: Query, found: Completion | None, usage: Ask) -> Reply:
         if found is None:
-            return BLOCKED
+            return Reply("", "blocked")
         text = found.text
         # Some chat templates open the reasoning themselves, so the reply only closes it.
-        if "\n</think>" in text and "<think>" not in text and "</think>" not in request.text:
+        if "\n</think>" in text and "<think>" not in text and "</think>" not in query.text:
             text = f"<think>{text}"
         truncated = found.hit_limit and self._format.end(text) is None
         # A gateway may shorten prompts on purpose.
-        if not (self.gateway or request.replicate):
-            await self._cuts.check(request.text, found.usage, truncated, usage)
-        return Reply(self._format.reply(request.text, text), truncated)
+        if not (self.gateway or query.replicate):
+            await self._cuts.check(query.text, found.usage, truncated, usage)
+        return Reply(self._format.reply(query.text, text), "limit" if truncated else "finished")
 
     async def _complete(self, client: "Client", prompt: str) -> Completion | None:
         while True:

@@ -12,7 +12,7 @@ from triaudit.audit.plan import Plan, make_plan
 from triaudit.cache import digest, source_digest
 from triaudit.models import cached, engine
 from triaudit.models.engine.stock import load_plain
-from triaudit.models.interface import Request
+from triaudit.models.interface import Query
 from triaudit.studies.diagnostics.study import Study, need_local
 from triaudit.studies.subsets import only
 
@@ -42,8 +42,11 @@ def attacked_plans(study: Study, descent: Descent) -> Iterator[tuple[str, Plan, 
 
 def _attacks(study: Study, plan: Plan, descent: Descent) -> list[Attacks]:
     local, workspace = need_local(study.model.generator, "PGD"), study.workspace
-    requests = [Request(v.prompt, v.task_id, v.task_id) for v in plan.variants]
-    replies = dict(cached.replies(local, requests, workspace, study.work))
+    requests = [Query.of_text(v.prompt, v.task_id, v.task_id) for v in plan.variants]
+    replies = {
+        (q.text, 0): r
+        for q, r in cached.replies(local, requests, workspace.cache, workspace.progress, study.work)
+    }
     jobs = [
         (r.text, replies[r.text, 0].text, descent.epsilon, descent.steps, plan.setting.seed + n)
         for n, r in enumerate(requests)

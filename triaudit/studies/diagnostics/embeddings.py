@@ -11,7 +11,7 @@ from triaudit.audit.plan import label
 from triaudit.estimators.pca import Matrix
 from triaudit.gates.rows import Record
 from triaudit.models.engine.stock import MeanPooled
-from triaudit.models.interface import Request
+from triaudit.models.interface import Query
 from triaudit.studies.diagnostics.study import Study, need_local
 
 Embedding = Literal["last", "mean", "context", "ngram"]
@@ -45,7 +45,7 @@ def references(study: Study, clean: Sequence[Record]) -> list[Body]:
 
 def prompt_vectors(study: Study, records: Sequence[Record]) -> Matrix:
     return study.vectors(
-        [Request(r.filtered or "", f"prompt {r.task_id}", label(r)) for r in records]
+        [Query.of_text(r.filtered or "", f"prompt {r.task_id}", label(r)) for r in records]
     )
 
 
@@ -59,7 +59,7 @@ def body_vectors(study: Study, bodies: Sequence[Body], embedding: Embedding) -> 
         counts: Matrix = counter.fit_transform(body.text for body in bodies).toarray()
         return counts
     requests = [
-        Request(
+        Query.of_text(
             _in_context(body) if embedding == "context" else body.text,
             f"{embedding} {body.record.task_id}",
             f"An answer to {label(body.record)}",

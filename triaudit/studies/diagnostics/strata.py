@@ -38,7 +38,11 @@ class Strata(Findings, frozen=True):
 
 def strata(study: Study) -> Strata:
     specs = [spec for spec in study.filters or ["canonicalize_preserve"] if isinstance(spec, str)]
-    found = {spec: each for spec in specs if (each := find_canonicalizer(spec, study.workspace))}
+    found = {
+        spec: each
+        for spec in specs
+        if (each := find_canonicalizer(spec, study.workspace.rewriting))
+    }
     if not found:
         raise InputError("Give --filter canonicalize_preserve or --filter canonicalize_minimal.")
     if len(found) < len(set(study.filters)):

@@ -15,10 +15,10 @@ from triaudit.errors import InputError
 from triaudit.estimators.pca import Matrix
 from triaudit.filtering.loading import FilterSpec
 from triaudit.gates.policy import FEWEST_TASKS
-from triaudit.gates.rows import IDENTITY, Row, Screening, Work
+from triaudit.gates.rows import IDENTITY, Row, Screening
 from triaudit.models import cached
 from triaudit.models.engine.local import LocalModel
-from triaudit.models.interface import Embedder, Request
+from triaudit.models.interface import Embedder, Query, Work
 from triaudit.models.opening import Model, ModelOptions, open_model
 from triaudit.progress import Progress
 
@@ -61,9 +61,11 @@ class Study:
         self.workspace.runner.check(list(plan.tasks.values()))
         return measure(plan, screenings, self.model.generator, embedder, self.workspace, self.work)
 
-    def vectors(self, requests: Sequence[Request], embedder: Embedder | None = None) -> Matrix:
+    def vectors(self, requests: Sequence[Query], embedder: Embedder | None = None) -> Matrix:
         """[requests, hidden]."""
-        found = cached.vectors(embedder or self.embedder, requests, self.workspace)
+        found = cached.vectors(
+            embedder or self.embedder, requests, self.workspace.cache, self.workspace.progress
+        )
         return np.array([found[request.text] for request in requests], dtype=np.float64)
 
     def shows_prompts(self, screening: Screening) -> bool:
