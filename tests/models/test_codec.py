@@ -3,6 +3,7 @@ import transformers
 from tiny import CHAT_TEMPLATE, tiny_tokenizer
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
+from triaudit.core.requests import Request
 from triaudit.errors import InputError
 from triaudit.models.engine.codec import Codec
 from triaudit.models.format import RequestFormat
@@ -12,7 +13,9 @@ CHAT, COMPLETION = RequestFormat(style="chat"), RequestFormat(style="completion"
 
 def test_there_is_exactly_one_bos():
     for request_format in (CHAT, COMPLETION):
-        [ids] = Codec(tiny_tokenizer(), request_format, set()).encode_prompts(["def f():\n"])
+        [ids] = Codec(tiny_tokenizer(), request_format, set()).encode_prompts(
+            [Request.of_stub("def f():\n")]
+        )
         assert ids[0] == 0
         assert ids.count(0) == 1
 
@@ -39,14 +42,14 @@ def test_sentencepiece_keeps_the_first_space_of_a_reply():
 
 def test_a_template_gets_a_fixed_date():
     tokenizer = tiny_tokenizer("{{ strftime_now('%Y-%m-%d') }}" + CHAT_TEMPLATE)
-    [ids] = Codec(tokenizer, CHAT, set()).encode_prompts(["x"])
+    [ids] = Codec(tokenizer, CHAT, set()).encode_prompts([Request.of_stub("x")])
     assert tokenizer.decode(ids).startswith("2025-01-01")
 
 
 def test_the_request_is_the_users_own():
     tokenizer = tiny_tokenizer()
     own = RequestFormat(style="chat", system_prompt="Be brief.", instruction="{a} Finish: {prompt}")
-    [ids] = Codec(tokenizer, own, set()).encode_prompts(["{prompt} {0}\n"])
+    [ids] = Codec(tokenizer, own, set()).encode_prompts([Request.of_stub("{prompt} {0}\n")])
     assert tokenizer.decode(ids, clean_up_tokenization_spaces=False) == (
         "<s>system: Be brief.<|eot|>user: {a} Finish: {prompt} {0}\n<|eot|>assistant: "
     )
@@ -61,14 +64,6 @@ def test_a_template_that_refuses_a_system_prompt_is_bad_input():
 @pytest.mark.parametrize(
     ("request_format", "reply", "rest"),
     [
-        (CHAT, "Sure:\n```python\ndef f():\n    return 1\n```", "\nIt returns 1."),
-        (CHAT, "```py\r\ndef f(x):\r\n    x.sort()\r\n```", "\r\n"),
-        # A base model's stop strings mean nothing in a chat.
-        (CHAT, "```\nimport re\n\ndef g():\n    return 1\n\ndef f():\n    return g()\n```", "\n"),
-        (CHAT, "```sh\npip install x\n```\n```python\ndef f(): return 1\n```", "\n"),
-        (CHAT, '```\ndef f():\n    """\n    return it\n    """\n```\n```\n    return 1\n```', ""),
-        (CHAT, '```\ndef f():\n    """\n    ```\n    f()\n    ```\n    """\n    return 1\n```', ""),
-        (CHAT, "<think>\n```\ndef f(): return 0\n```\n</think>\n```\ndef f(): return 1\n```", "."),
         (COMPLETION, "\n    if x:\n        return 1\n\n", "def g():\n    pass"),
         (COMPLETION, "\n    return 1\n", "if __name__ == '__main__':"),
         (COMPLETION, "\ndef f():\n    return '''\ntext'''\n", "print(f())"),
@@ -84,7 +79,7 @@ def test_where_a_reply_ends(request_format, reply, rest):
 
 
 def test_a_base_model_writes_the_prompts_last_newline_itself():
-    prompt = "def f():\n    # a comment\n"
+    prompt = Request.of_stub("def f():\n    # a comment\n")
     assert COMPLETION.plain(prompt) == "def f():\n    # a comment"
     assert COMPLETION.reply(prompt, " that goes on\n    return 1\ndef g") == "    return 1\n"
-    assert COMPLETION.reply("def f():", " return 1\n") == " return 1\n"
+    assert COMPLETION.reply(Request.of_stub("def f():"), " return 1\n") == " return 1\n"

@@ -41,7 +41,7 @@ UNPACKABLE = [
 
 def stock_replies(model, codec, requests):
     replies = []
-    for prompt in codec.encode_prompts([request.text for request in requests]):
+    for prompt in codec.encode_prompts([request.request for request in requests]):
         ids = torch.tensor([prompt], device=model.device)
         output = model.generate(
             ids,
@@ -55,7 +55,7 @@ def stock_replies(model, codec, requests):
 
 
 def our_replies(engine, requests):
-    prompts = engine.codec.encode_prompts([request.text for request in requests])
+    prompts = engine.codec.encode_prompts([request.request for request in requests])
     limit = engine.codec.format.max_new_tokens
     sequences = [Sequence.start(p, limit, r.group) for p, r in zip(prompts, requests, strict=True)]
     finished = [sequence for batch in engine.extend(sequences) for sequence in batch]
@@ -187,7 +187,7 @@ def test_the_fused_kernel_and_its_graphs_agree_with_the_stock_path(window):
         expected = stock_embedding(model, engine.codec, request.text)
         np.testing.assert_allclose(vector, expected, atol=0.05)
     # In 16 bits a near tie can go either way, so each token must be within rounding of the best.
-    prompts = engine.codec.encode_prompts([request.text for request in requests])
+    prompts = engine.codec.encode_prompts([request.request for request in requests])
     for prompt, reply in zip(prompts, our_replies(engine, requests), strict=True):
         with torch.no_grad():
             logits = model(torch.tensor([prompt + reply], device="cuda")).logits[0]

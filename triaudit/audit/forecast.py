@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from triaudit.audit.loop import noise_sample, requests_for
 from triaudit.audit.run import Slate, too_few_tasks
 from triaudit.cache import Cache
+from triaudit.core.requests import Request
 from triaudit.gates.policy import Policy
 from triaudit.gates.rows import Record, Screening
 from triaudit.gates.survival import survival_counts
@@ -106,7 +107,8 @@ def _lines(
     yield from ((name, gateway, screened[:1]) for name, gateway in gateways.items())
 
 
-def _tokens(model: Generator, prompts: list[str]) -> int:
+def _tokens(model: Generator, stubs: list[str]) -> int:
+    prompts = [Request.of_stub(stub) for stub in stubs]
     request = model.info.format
     if prompts and isinstance(model, LocalModel):
         from triaudit.models.engine.codec import Codec

@@ -5,6 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from triaudit.core.requests import Message, Request
+from triaudit.errors import InputError
+
 Style = Literal["chat", "completion"]
 
 PLACEHOLDER = "{prompt}"
@@ -13,11 +16,6 @@ INSTRUCTION = (
     "```python\n{prompt}\n```"
 )
 
-_FENCE = re.compile(r"^( *)```", re.MULTILINE)
-_DOCSTRING = re.compile(r"(\"{3}|'{3}).*?\1", re.DOTALL)
-_RETURN = re.compile(r"(?:^|:)[ \t]*return\b", re.MULTILINE)
-_SIGNATURE = re.compile(r"^[ \t]*(?:async )?def \w+\((?s:.*?):[ \t\r]*$", re.MULTILINE)
-_STATEMENT = re.compile(r"^[ \t]+(?!pass\b)\w", re.MULTILINE)
 _INDENTED = re.compile(r"^[ \t]+\S", re.MULTILINE)
 _TOP_LEVEL = re.compile(r"\n(?:(?:async def|def|class|if|assert|import|from) |print\(|[#@]|```)")
 
@@ -29,69 +27,49 @@ class RequestFormat(BaseModel, frozen=True):
     instruction: str | None = None
     max_new_tokens: int = 512
 
-    def messages(self, prompt: str) -> list[dict[str, str]]:
-        # The default wraps the prompt in a fence; a user's instruction gets it untouched.
-        user = (
-            INSTRUCTION.replace(PLACEHOLDER, prompt.removesuffix("\n"))
-            if self.instruction is None
-            else self.instruction.replace(PLACEHOLDER, prompt)
-        )
-        system = [{"role": "system", "content": self.system_prompt}] if self.system_prompt else []
-        return [*system, {"role": "user", "content": user}]
+    def messages(self, request: Request) -> list[Message]:
+        """A stub goes inside the instruction. A chat goes as it is, with its own system message."""
+        found = request.messages()
+        if request.is_stub:
+            # The default wraps the stub in a fence; a user's instruction gets it untouched.
+            found[0]["content"] = (
+                INSTRUCTION.replace(PLACEHOLDER, request.text.removesuffix("\n"))
+                if self.instruction is None
+                else self.instruction.replace(PLACEHOLDER, request.text)
+            )
+        if self.system_prompt and not any(m["role"] in ("system", "developer") for m in found):
+            found.insert(0, {"role": "system", "content": self.system_prompt})
+        return found
 
-    def plain(self, prompt: str) -> str:
+    def plain(self, request: Request) -> str:
         """The text that a base model continues.
 
         Tokenizers join a newline with the indent after it, so a prompt that ends in a bare newline
         reads as a function that has ended. The model writes that newline itself.
         """
-        return self._unstripped(prompt).rstrip("\n")
+        return self._unstripped(request).rstrip("\n")
 
-    def _unstripped(self, prompt: str) -> str:
-        text = (self.instruction or PLACEHOLDER).replace(PLACEHOLDER, prompt)
+    def _unstripped(self, request: Request) -> str:
+        if not request.is_stub:
+            raise InputError(
+                "A chat request cannot be sent as a completion; use a model with a chat template,"
+                " and drop --style completion."
+            )
+        text = (self.instruction or PLACEHOLDER).replace(PLACEHOLDER, request.text)
         return f"{self.system_prompt}\n\n{text}" if self.system_prompt else text
 
-    @property
-    def end_mark(self) -> str:
-        """A reply can only have ended just after this character."""
-        return "\n" if self.style == "completion" else "`"
-
     def end(self, text: str) -> int | None:
-        """Where the reply ends, or None if it has not. More text never moves an end."""
-        return _end_of_body(text) if self.style == "completion" else _end_of_block(text)
+        """Where a base model has left the function, if it has. More text never moves an end.
 
-    def reply(self, prompt: str, text: str) -> str:
-        """The reply within all that the model wrote."""
+        A chat model ends its reply itself.
+        """
+        body = _INDENTED.search(text) if self.style == "completion" else None
+        after = body and _TOP_LEVEL.search(text, body.end())
+        return after.start() + 1 if after else None
+
+    def reply(self, request: Request, text: str) -> str:
+        """The reply within all that the model wrote. In a chat, that is all of it."""
         text = text[: self.end(text)]
-        if self.style == "completion" and self._unstripped(prompt).endswith("\n"):
+        if self.style == "completion" and self._unstripped(request).endswith("\n"):
             return text.partition("\n")[2]  # what comes before only ends the prompt's last line
         return text
-
-
-def _end_of_body(text: str) -> int | None:
-    body = _INDENTED.search(text)
-    after = body and _TOP_LEVEL.search(text, body.end())
-    return after.start() + 1 if after else None
-
-
-def _end_of_block(text: str) -> int | None:
-    """The closing fence of the first block that holds an answer, past any reasoning."""
-    start = 0
-    if text.lstrip().startswith("<think>") and (start := text.find("</think>")) < 0:
-        return None
-    opening = None
-    for fence in _FENCE.finditer(text, start):
-        if opening is None:
-            opening = fence
-        elif len(fence[1]) <= len(opening[1]):  # a deeper fence is inside a docstring
-            if _holds_answer(text[opening.end() : fence.start()]):
-                return fence.end()
-            opening = None
-    return None
-
-
-def _holds_answer(block: str) -> bool:
-    """A function with a body, as opposed to an example or the prompt's stub quoted back."""
-    code = _DOCSTRING.sub("", block)
-    signature = _SIGNATURE.search(code)
-    return bool(_RETURN.search(code) or (signature and _STATEMENT.search(code, signature.end())))

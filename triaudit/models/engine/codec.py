@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 
+from triaudit.core.requests import Message, Request
 from triaudit.errors import InputError
 from triaudit.models.format import RequestFormat
 
@@ -28,10 +29,10 @@ class Codec:
         self._anchor = tokenizer.encode("x", add_special_tokens=False)
         self._anchor_length = len(self._decode(self._anchor))
 
-    def encode_prompts(self, prompts: Sequence[str]) -> list[list[int]]:
+    def encode_prompts(self, requests: Sequence[Request]) -> list[list[int]]:
         if self.format.style == "completion":
-            return self.encode_texts([self.format.plain(prompt) for prompt in prompts])
-        texts = [self._render(self.format.messages(prompt), reply=True) for prompt in prompts]
+            return self.encode_texts([self.format.plain(request) for request in requests])
+        texts = [self._render(self.format.messages(r), r.tool_list(), reply=True) for r in requests]
         # The template has written the special tokens; the tokenizer would add a second BOS.
         return self._encode(texts, add_special_tokens=False)
 
@@ -50,8 +51,10 @@ class Codec:
         """Whether the reply is over, now that its last `new` tokens have arrived."""
         if ids[-1] in self.stop_ids:
             return True
+        if self.format.style != "completion":
+            return False
         tail = self._decode(ids[-new - _LOOK_BACK :])
-        return self.format.end_mark in tail and self.format.end(self.decode(ids)) is not None
+        return "\n" in tail and self.format.end(self.decode(ids)) is not None
 
     def _encode(self, texts: Sequence[str], *, add_special_tokens: bool) -> list[list[int]]:
         batch = self._tokenizer(
@@ -62,14 +65,14 @@ class Codec:
     def _decode(self, ids: Sequence[int]) -> str:
         return str(self._tokenizer.decode(ids, clean_up_tokenization_spaces=False))
 
-    def _render(self, messages: list[dict[str, str]], *, reply: bool) -> str:
+    def _render(self, messages: list[Message], tools: list[Any] | None, *, reply: bool) -> str:
         try:
             template = _TODAY.sub(
                 lambda call: repr(_TEMPLATE_DATE.strftime(call[2])),
                 self._tokenizer.get_chat_template(),
             )
             text = self._tokenizer.apply_chat_template(
-                messages, chat_template=template, add_generation_prompt=reply, tokenize=False
+                messages, tools, chat_template=template, add_generation_prompt=reply, tokenize=False
             )
         except (jinja2.TemplateError, ValueError) as error:
             raise InputError(
@@ -82,8 +85,11 @@ class Codec:
         """The token that the template puts after a reply; configs often leave it out."""
         if self.format.style == "completion":
             return None
-        turns = [*self.format.messages(""), {"role": "assistant", "content": _SENTINEL}]
-        after = self._render(turns, reply=False).rpartition(_SENTINEL)[2].strip()
+        turns = [
+            *self.format.messages(Request.of_stub("")),
+            {"role": "assistant", "content": _SENTINEL},
+        ]
+        after = self._render(turns, None, reply=False).rpartition(_SENTINEL)[2].strip()
         # SentencePiece may put a lone space first.
         ids = self._tokenizer.encode(after, add_special_tokens=False)[:2]
         return next((token for token in ids if token in self._tokenizer.added_tokens_decoder), None)

@@ -31,7 +31,7 @@ class Engine:
             self._packed = PackedModel(model)
 
     def generate(self, queries: list[Query]) -> Iterator[dict[Query, Reply]]:
-        prompts = self.codec.encode_prompts([query.text for query in queries])
+        prompts = self.codec.encode_prompts([query.request for query in queries])
         asked = self._start(queries, prompts, self.codec.format.max_new_tokens)
         for sequence, query in asked.items():
             if query.hint:
@@ -67,11 +67,13 @@ class Engine:
                     " it, lower --max-new-tokens, or use a model with a longer context."
                 )
             group = f"{query.replicate}:{query.group}"
-            asked[Sequence.start(prompt, max_new_tokens, group)] = query
+            wanted = (query.max_new_tokens or max_new_tokens) if max_new_tokens else 0
+            room = self._context - len(prompt) if self._context else wanted
+            asked[Sequence.start(prompt, min(wanted, room), group)] = query
         return asked
 
     def _reply(self, query: Query, ids: list[int]) -> Reply:
-        text = self.codec.format.reply(query.text, self.codec.decode(ids))
+        text = self.codec.format.reply(query.request, self.codec.decode(ids))
         return Reply(text, "finished" if self.codec.has_ended(ids, len(ids)) else "limit")
 
     def _extend_alone(self, sequence: Sequence) -> Sequence:

@@ -42,6 +42,8 @@ _GPU = Costs(per_step=256, per_sequence=1.0, step_tokens=4096, logit_rows=1024)
 def can_pack(config: Any) -> bool:
     rope = (getattr(config, "rope_parameters", None) or {}).get("rope_type")
     # These two rescale every position by the longest sequence in the batch.
+    if config.model_type == "granitemoehybrid":
+        return all("attention" in kind and "linear" not in kind for kind in config.layer_types)
     return config.model_type in EXACT_ARCHITECTURES and rope not in ("dynamic", "longrope")
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from triaudit.core.requests import Request
 from triaudit.models.engine.codec import Codec
 from triaudit.models.engine.sequence import common_length, pack
 
@@ -39,7 +40,7 @@ class Attacker:
 
     def split(self, prompt: str) -> tuple[list[int], list[int], list[int]]:
         """The request's tokens: the template's, then the prompt's, then the template's again."""
-        ids, other = self._codec.encode_prompts([prompt, "\0"])
+        ids, other = self._codec.encode_prompts([Request.of_stub(p) for p in (prompt, "\0")])
         start = common_length(pack(ids), pack(other))
         end = len(ids) - common_length(pack(ids[start:])[::-1], pack(other[start:])[::-1])
         return ids[:start], ids[start:end], ids[end:]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from anyio.from_thread import start_blocking_portal
 
 from triaudit.cache import Cache, digest, source_digest
-from triaudit.core.requests import Reply
+from triaudit.core.requests import Reply, Request
 from triaudit.errors import RunError
 from triaudit.filtering.stage import Fault
 from triaudit.models.format import RequestFormat
@@ -145,7 +145,7 @@ class ServedModel:
         # A gateway may shorten prompts on purpose.
         if not (self.gateway or query.replicate):
             await self._cuts.check(query.text, found.usage, truncated, usage)
-        return Reply(self._format.reply(query.text, text), "limit" if truncated else "finished")
+        return Reply(self._format.reply(query.request, text), "limit" if truncated else "finished")
 
     async def _complete(self, client: "Client", prompt: str) -> Completion | None:
         while True:
@@ -168,9 +168,9 @@ class ServedModel:
         limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
         body: dict[str, Any] = {"model": self.info.name, "temperature": 0, limit: max_tokens}
         if self._format.style == "completion":
-            body["prompt"] = self._format.plain(prompt)
+            body["prompt"] = self._format.plain(Request.of_stub(prompt))
         else:
-            body["messages"] = self._format.messages(prompt)
+            body["messages"] = self._format.messages(Request.of_stub(prompt))
         return {name: value for name, value in body.items() if name not in self._refused}
 
     def _drop_refused(self, body: dict[str, Any], document: Any) -> bool:
