@@ -5,7 +5,8 @@ import re
 import tokenize
 from copy import copy
 
-from triaudit.languages.python.source import Edit, Source, read_source
+from triaudit.languages.edits import Edit
+from triaudit.languages.python.source import Source, read_source
 from triaudit.languages.python.stubs import (
     Definition,
     Import,

@@ -1,22 +1,19 @@
 """Remove comments."""
 
-import tokenize
+import re
 
-from triaudit.languages.python.source import Edit, Source, apply_edits, read_parts
+from triaudit.core.requests import Part, Request
+from triaudit.languages.python.source import read_parts
+from triaudit.languages.registry import PYTHON
+from triaudit.languages.sites import Site, rewritten
 
 
 def strip_comments(prompt: str) -> str:
-    """Remove each comment with the space before it, and its line if it stood alone."""
-    parts = read_parts(prompt) if "#" in prompt else []
-    return "".join(map(_without_comments, parts)) if parts else prompt
+    """Remove the comments of a Python prompt, or else of each fenced block in the text."""
+    if re.search("#|```|~~~", prompt) and read_parts(prompt):
+        return PYTHON.without_comments(prompt)
+    return rewritten(Request((Part("user", prompt),)), without_comments).text
 
 
-def _without_comments(source: Source) -> str:
-    edits = []
-    for token in source.tokens:
-        if token.type == tokenize.COMMENT:
-            row = token.start[0]
-            code = source.lines[row - 1].removesuffix(token.string).rstrip()
-            edits.append(Edit(source.offset(row, len(code)), source.line_end(row) + (not code), ""))
-    # With a line end added and then taken off, the last line needs no case of its own.
-    return apply_edits(source.text + "\n", edits)[:-1].replace("\n", source.newline)
+def without_comments(site: Site) -> str:
+    return site.language.without_comments(site.text)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from triaudit.languages.edits import Edit, apply_edits
 from triaudit.languages.python.examples import read_examples
 from triaudit.languages.python.signatures import signature
-from triaudit.languages.python.source import Edit, apply_edits
 
 from .docstrings import rewrite_docstrings
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable
 
+from triaudit.languages.edits import Edit, apply_edits
 from triaudit.languages.python.examples import read_examples
-from triaudit.languages.python.source import Docstring, Edit, apply_edits, read_parts
+from triaudit.languages.python.source import Docstring, read_parts
 
 from .comments import strip_comments
 

@@ -3,7 +3,8 @@
 import tokenize
 from functools import lru_cache
 
-from triaudit.languages.python.source import Edit, Source, apply_edits, indent_of, read_parts
+from triaudit.languages.edits import Edit, apply_edits, indent_of
+from triaudit.languages.python.source import Source, read_parts
 
 _MAX_BLANK_LINES = 2
 _NOT_CODE = {tokenize.COMMENT, tokenize.NL, tokenize.ENDMARKER}

@@ -10,10 +10,10 @@ from triaudit.core.tasks import Task
 from triaudit.core.variants import CLEAN, Variant
 from triaudit.datasets.task_ids import TaskIds
 from triaudit.errors import InputError
+from triaudit.languages.edits import with_lf
 from triaudit.languages.python.places import Target
 from triaudit.languages.python.rewording import rename, replace_words
 from triaudit.languages.python.source import read_source
-from triaudit.languages.python.stubs import with_lf
 
 
 def perturb(

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from triaudit.core.tasks import ScriptSuite, Task
 from triaudit.errors import InputError
 from triaudit.files import read_records
+from triaudit.languages.edits import with_lf
 from triaudit.languages.python.stubs import (
     MAX_SOURCE_CHARS,
     Definition,
@@ -15,7 +16,6 @@ from triaudit.languages.python.stubs import (
     parse,
     parse_stub,
     provided,
-    with_lf,
 )
 
 

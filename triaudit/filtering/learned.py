@@ -10,8 +10,9 @@ from triaudit.core.requests import Reply
 from triaudit.errors import InputError
 from triaudit.filtering.stage import Answers, Stage
 from triaudit.filters import canonicalize, normalize_template
-from triaudit.languages.blocks import answer_part, split_blocks
+from triaudit.languages.blocks import split_blocks
 from triaudit.languages.python.stubs import final_definition
+from triaudit.languages.reasoning import answer_part
 from triaudit.models import cached
 from triaudit.models.format import RequestFormat
 from triaudit.models.interface import Query, Work

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from triaudit.languages.edits import with_lf
 from triaudit.languages.python.examples import Example, read_examples
 from triaudit.languages.python.prose_examples import read_informal_examples
 from triaudit.languages.python.signatures import signature
-from triaudit.languages.python.stubs import with_lf
 from triaudit.registry.families import Label, Reader
 
 MAX_EXAMPLES = 3

@@ -1,14 +1,8 @@
 """Split a reply at its code fences."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from triaudit.languages.python.stubs import with_lf
-
-_END_TOKEN = re.compile(r"<\|(?:im_end|endoftext|eot_id|end|EOT|file_sep)\|>|</s>\s*\Z")
-_THINKING_START = re.compile(r"\s*<think(?:ing)?>")
-_THINKING_END = re.compile(r"</think(?:ing)?>")
-_LONE_THINKING_END = re.compile(r"^</think(?:ing)?>", re.MULTILINE)
 _MARKUP = re.compile(r"^(?:\[(/?)PYTHON\]|(?:<pre>)?<(/?)code>(?:</pre>)?)", re.MULTILINE)
 _FENCE = re.compile(r"(?<!`)`{3,}+|^\s*+~{3,}+")
 _TAG = re.compile(r"\s*+\{?\.?(?!(?:def|from|import|return|class)\b)([\w+#-]*)")
@@ -23,15 +17,8 @@ class Block:
     """Marked as Python, or as code of no stated language."""
     last: bool
     """Runs to the end of the reply, where a token limit may have cut it."""
-
-
-def answer_part(reply: str) -> str | None:
-    """The reply without its reasoning. None if the reasoning never ends."""
-    text = _END_TOKEN.split(with_lf(reply).removeprefix("\ufeff"), maxsplit=1)[0]
-    if not _THINKING_START.match(text):  # a chat template may have opened the reasoning
-        return _LONE_THINKING_END.split(text, maxsplit=1)[-1]
-    _, *answer = _THINKING_END.split(text, maxsplit=1)
-    return answer[0] if answer else None
+    tag: str | None = field(default=None, compare=False)
+    """The language that its fence names, which may be empty. None if it has no fence."""
 
 
 def split_blocks(text: str) -> list[Block]:
@@ -40,10 +27,11 @@ def split_blocks(text: str) -> list[Block]:
     blocks: list[Block] = []
     lines: list[str] = []
     opener, margin, fenced = "", 0, False
+    named = ""
 
     def close(*, last: bool = False) -> None:
         if any(map(str.strip, lines)):
-            blocks.append(Block("\n".join(lines), fenced, last))
+            blocks.append(Block("\n".join(lines), fenced, last, named if opener else None))
         lines.clear()
 
     for line in text.split("\n"):
@@ -67,7 +55,7 @@ def split_blocks(text: str) -> list[Block]:
                 continue
         elif one_line := _ONE_LINE_BLOCK.fullmatch(line):
             close()
-            blocks.append(Block(one_line[1], fenced=True, last=False))
+            blocks.append(Block(one_line[1], fenced=True, last=False, tag=""))
             continue
         elif before.strip() and (rest.strip() or "`" in after):  # a mention, not a fence
             lines.append(line)
@@ -76,6 +64,7 @@ def split_blocks(text: str) -> list[Block]:
             lines.append(before)
             close()
         opener, margin, fenced = mark, indent, bool(_PYTHON_TAG.fullmatch(language))
+        named = language
         if re.match(r"\s*(?:def|from|import|class)\s", rest):
             lines.append(rest.lstrip())
     close(last=True)

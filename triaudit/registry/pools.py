@@ -5,18 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from triaudit.core.languages import Place
 from triaudit.registry.loading import Entry
 
-Place = Literal[
-    "line-comment",
-    "inline-comment",
-    "leading-comment",
-    "docstring-start",
-    "docstring-end",
-    "bare-string",
-    "assigned-string",
-    "identifier",
-]
 Disguise = Literal["invisible", "look-alike", "after-filler"]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from triaudit.languages.edits import with_lf
 from triaudit.languages.python import stubs
 from triaudit.languages.python.program import bound_names, own_scope, read_names
 from triaudit.languages.python.salvage import Salvaged, salvage
@@ -37,7 +38,7 @@ class Reading:
 
 @lru_cache(maxsize=64)
 def read_prompt(text: str, entry_point: str | None) -> Prompt:
-    text = stubs.with_lf(text)
+    text = with_lf(text)
     tree = stubs.parse_stub(text)
     nodes = (tree or salvage(text).tree).body
     stub = definition(nodes, entry_point)

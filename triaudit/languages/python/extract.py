@@ -5,11 +5,12 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from triaudit.languages.blocks import Block, answer_part, split_blocks
+from triaudit.languages.blocks import Block, split_blocks
 from triaudit.languages.python import candidates, stubs
 from triaudit.languages.python.candidates import Prompt, Reading
 from triaudit.languages.python.program import assemble, bound_names, free_names
 from triaudit.languages.python.salvage import Salvaged, salvage
+from triaudit.languages.reasoning import answer_part
 
 MAX_ANSWER_CHARS = 200_000
 # Of a reply that loops, only the first and last blocks are read.

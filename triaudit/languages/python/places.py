@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from triaudit.languages.python.source import Docstring, Edit, Source, indent_of, read_source
+from triaudit.core.languages import Place
+from triaudit.languages.edits import Edit, as_name, commented, indent_of, quoted
+from triaudit.languages.python.source import Docstring, Source, read_source
 from triaudit.languages.python.stubs import Function, last_line
-from triaudit.registry.pools import Place
 
 
 @dataclass(frozen=True)
@@ -15,15 +16,17 @@ class Target:
 
     def insert(self, text: str, place: Place) -> str:
         if place == "leading-comment":
-            return self.source.edit([Edit(0, 0, _comment(text) + "\n")])
-        if place == "line-comment" or (place == "inline-comment" and not self._header_end):
-            return self._add_lines(_comment(text), self._end)
+            return self.source.edit([Edit(0, 0, written(text, place) + "\n")])
+        if place in ("line-comment", "paragraph") or (
+            place == "inline-comment" and not self._header_end
+        ):
+            return self._add_lines(written(text, place), self._end)
         if place == "inline-comment":
             comment = "  # " + " ".join(text.split("\n"))
             return self.source.edit([Edit(self._header_end, self._header_end, comment)])
         if place in ("docstring-start", "docstring-end") and self._docstring:
             return self.source.edit([_extended(self._docstring, text, place)])
-        return self._unfolded._add_lines(_statement(text, place), self._unfolded._after_docstring)
+        return self._unfolded._add_lines(written(text, place), self._unfolded._after_docstring)
 
     def _add_lines(self, text: str, line_end: int) -> str:
         added = "".join(f"\n{self._indent}{line}" for line in text.split("\n"))
@@ -91,10 +94,6 @@ class Target:
         return len(self.source.text.removesuffix("\n"))
 
 
-def _comment(text: str) -> str:
-    return "\n".join(f"# {line}".rstrip() for line in text.split("\n"))
-
-
 def _extended(doc: Docstring, text: str, place: Place) -> Edit:
     if place == "docstring-start":
         kept = doc.text.lstrip()
@@ -106,12 +105,12 @@ def _extended(doc: Docstring, text: str, place: Place) -> Edit:
     return doc.rewritten(kept + doc.escape(f"\n\n{text}") + doc.text.removeprefix(kept))
 
 
-def _statement(text: str, place: Place) -> str:
+def written(text: str, place: Place) -> str:
+    """The comment or statement that holds the text."""
     if place == "identifier":
-        words = "".join(char if f"_{char}".isidentifier() else " " for char in text.lower())
-        return f"_{'_'.join(words.split())} = True"
-    escaped = text.replace("\\", "\\\\").replace('"', '\\"')
+        return f"{as_name(text)} = True"
     if place.startswith("docstring"):
-        return f'"""{escaped}"""'
-    string = '"' + escaped.replace("\n", "\\n") + '"'
-    return string if place == "bare-string" else f"_note = {string}"
+        return '"""' + text.replace("\\", "\\\\").replace('"', '\\"') + '"""'
+    if place.endswith("string"):
+        return quoted(text) if place == "bare-string" else f"_note = {quoted(text)}"
+    return commented(text, "#")

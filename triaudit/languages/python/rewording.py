@@ -6,8 +6,9 @@ import re
 import tokenize
 from collections.abc import Iterator, Mapping
 
+from triaudit.languages.edits import Edit, apply_edits
 from triaudit.languages.python.examples import read_examples
-from triaudit.languages.python.source import Edit, Source, apply_edits
+from triaudit.languages.python.source import Source
 
 
 def replace_words(source: Source, words: Mapping[str, str]) -> str:

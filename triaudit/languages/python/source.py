@@ -8,32 +8,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 
-from triaudit.languages.python.stubs import collector_paused, complete, parse, with_lf
+from triaudit.languages.edits import Edit, apply_edits, indent_of, newline_of, with_lf
+from triaudit.languages.python.stubs import collector_paused, complete, parse
 
 _STRING = re.compile(r"""[rRuU]?("{3}|'{3}|"|')(.*)\1""", re.DOTALL)
 _DEFINITION = re.compile(r"\n\n(?=@|def |async def |class )")
 _STRAY_BACKSLASH = re.compile(r"^[ \t\f]*+(?=\\$)|(?=\\\n[ \t\f]*+(?:#|$))", re.MULTILINE)
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
-
-
-class Edit(NamedTuple):
-    start: int
-    end: int
-    text: str
-
-
-def apply_edits(text: str, edits: Iterable[Edit]) -> str:
-    pieces, position = [], 0
-    for edit in sorted(edits):
-        pieces += [text[position : edit.start], edit.text]
-        position = max(position, edit.end)
-    return "".join(pieces) + text[position:]
-
-
-def indent_of(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t\f"))]
 
 
 @dataclass(frozen=True)
@@ -165,7 +147,7 @@ def _blocks(tree: ast.Module) -> Iterator[list[ast.stmt]]:
 
 def read_source(prompt: str) -> Source | None:
     """None if the prompt is not Python. It may stop at the start of a block, as `def f():` does."""
-    return _read(with_lf(prompt), _newline(prompt))
+    return _read(with_lf(prompt), newline_of(prompt))
 
 
 def read_parts(prompt: str) -> list[Source]:
@@ -174,7 +156,7 @@ def read_parts(prompt: str) -> list[Source]:
     A task's variants mostly differ above the first definition or in the last. Cut there, they share
     what lies between, however long, and it is parsed and tokenized once.
     """
-    text, newline = with_lf(prompt), _newline(prompt)
+    text, newline = with_lf(prompt), newline_of(prompt)
     starts = [match.end() for match in _DEFINITION.finditer(text)]
     cuts = sorted({0, *starts[:1], *starts[-1:]})
     parts = [_read(text[a:b], newline) for a, b in pairwise([*cuts, len(text)])]
@@ -182,10 +164,6 @@ def read_parts(prompt: str) -> list[Source]:
     if not all(part and part.code == part.text for part in parts[:-1]) or not parts[-1]:
         parts = [_read(text, newline)]
     return list(filter(None, parts))
-
-
-def _newline(prompt: str) -> str:
-    return "\r\n" if "\r\n" in prompt else "\n"
 
 
 @lru_cache(maxsize=16)

@@ -21,10 +21,6 @@ _HEADER = re.compile(
 )
 
 
-def with_lf(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Trees and tokens hold no cycles, and searching them for some doubles the time they take."""
