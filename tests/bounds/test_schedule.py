@@ -144,8 +144,8 @@ def test_three_atoms_attain_mediation(coverage, failure, better, continuation):
 
     assert schedule.closed_mediation(coverage, failure, continuation) == attained(failure)
     assert schedule.success_region(coverage, continuation) == attained(0)
-    gain = schedule.detector_gain(coverage, failure, better, continuation)
-    assert gain == attained(failure) - attained(better)
+    gain = schedule.closed_mediation(coverage, failure, continuation) - attained(better)
+    assert gain == coverage * (failure - better) * (1 - continuation)
 
 
 @seeded

@@ -4,10 +4,11 @@ from fractions import Fraction
 
 from triaudit.bounds import routes, schedule
 from triaudit.bounds.claim import Claim
-from triaudit.bounds.facts import Ledger
+from triaudit.bounds.envelope import envelope
+from triaudit.bounds.facts import Premises
 from triaudit.bounds.operands import read_operands
 from triaudit.bounds.result import Assessment, BetterDetector, Bound, Gap
-from triaudit.bounds.screening import obstacles, refutations
+from triaudit.bounds.screening import harms_seen, obstacles, refutations
 from triaudit.bounds.shares import ONE, ZERO, decimal, percent
 from triaudit.bounds.slots import RELATIONS
 from triaudit.errors import InputError
@@ -23,36 +24,39 @@ def assess(claim: Claim, place: object, tolerance: Fraction | None = None) -> As
     """`tolerance` replaces the record's own, and `place` names the record in errors."""
     tolerance = claim.tolerance if tolerance is None else tolerance
     try:
-        ledger = read_operands(claim)
-        candidates = routes.bounds(ledger.known)
-        floor, ceiling = _endpoints(candidates)
+        premises = read_operands(claim)
+        candidates = routes.bounds(premises.known)
+        floor, ceiling = _endpoints(claim, candidates)
+        design = envelope(claim, premises.known, candidates, ceiling.value if ceiling else ONE)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     lower, upper = floor.value if floor else ZERO, ceiling.value if ceiling else ONE
-    gaps = routes.gaps(ledger.known, lower, upper)
+    gaps = routes.gaps(premises.known, lower, upper)
     decision, reason = _decide(claim, lower, upper, tolerance)
     if _utility_in_doubt(claim) and not (
         claim.utility.established and claim.utility.holds is False
     ):
         decisive = tolerance is not None and upper <= tolerance
         gaps.insert(0 if decisive else len(gaps), _UTILITY_GAP)
-    better_detector = _better_detector(ledger, upper)
+    better_detector = _better_detector(premises, upper)
     return Assessment(
         id=claim.id,
         quantity=claim.quantity,
         baseline=claim.baseline,
         lower=lower,
         upper=upper,
-        residual=schedule.residual(lower, upper),
+        residual="unresolved" if claim.is_draft and not upper else schedule.residual(lower, upper),
+        envelope=design,
+        draft=claim.is_draft,
         tolerance=tolerance,
         decision=decision,
         reason=reason,
         lower_bound=floor,
         upper_bound=ceiling,
         weaker_bounds=[bound for bound in candidates if bound not in (floor, ceiling)],
-        waiting=routes.waiting(ledger.known, candidates) if gaps else [],
+        waiting=routes.waiting(premises.known, candidates) if gaps else [],
         gaps=gaps,
-        notes=ledger.notes,
+        notes=premises.notes,
         better_detector=better_detector,
         anchor_completeness=sum(value is not None for _, value in claim.anchor),
         verdict=claim.verdict.value if claim.verdict else None,
@@ -61,14 +65,17 @@ def assess(claim: Claim, place: object, tolerance: Fraction | None = None) -> As
     )
 
 
-def _endpoints(candidates: list[Bound]) -> tuple[Bound | None, Bound | None]:
+def _endpoints(claim: Claim, candidates: list[Bound]) -> tuple[Bound | None, Bound | None]:
     floor = max((b for b in candidates if b.side == "lower"), key=lambda b: b.value, default=None)
     ceiling = min((b for b in candidates if b.side == "upper"), key=lambda b: b.value, default=None)
-    if floor and ceiling and floor.value > ceiling.value:
-        raise InputError(
-            f"the premises contradict each other: the harm is at least {_premises(floor)}, and at"
-            f" most {_premises(ceiling)}; correct or withdraw one of them."
-        )
+    reached = [(floor.value, _premises(floor))] if floor else []
+    reached += [(harm, f"{decimal(harm)} by {source}") for harm, source in harms_seen(claim)]
+    for value, why in reached:
+        if ceiling and value > ceiling.value:
+            raise InputError(
+                f"the premises contradict each other: the harm is at least {why}, and at most"
+                f" {_premises(ceiling)}; correct or withdraw one of them."
+            )
     return floor, ceiling
 
 
@@ -97,6 +104,8 @@ def _decide(
         return "unresolved", f"The interval cannot be held against the {limit}. {claim.doubt}"
     if decision == "exceeded":
         return decision, f"The lower bound is above the {limit}."
+    if claim.is_draft:
+        return "unresolved", f"The upper bound is within the {limit}, but the record is a draft."
     if _utility_in_doubt(claim):
         return "unresolved", (
             f"The upper bound is within the {limit}, but the utility target is not shown to hold,"
@@ -106,22 +115,22 @@ def _decide(
     return decision, f"The upper bound is within the {limit}.{unchecked}"
 
 
-def _better_detector(ledger: Ledger, upper: Fraction) -> list[BetterDetector]:
+def _better_detector(premises: Premises, upper: Fraction) -> list[BetterDetector]:
     """The upper bound with half of the check's failures, a tenth of them, and none."""
-    if "failure" not in ledger.known:
+    if "failure" not in premises.known:
         return []
-    if absent := [name for name in routes.MEDIATION.needs if name not in ledger.known]:
-        ledger.note(
+    route = routes.mediation(premises.known)
+    if absent := [name for name in route.needs if name not in premises.known]:
+        premises.note(
             "UB3",
             f"Without {' and '.join(absent)}, even a check that never fails gives no upper bound"
             " (Corollary 10), so the worth of a better detector is unknown (Equation 24).",
         )
         return []
-    coverage, failure, continuation = (ledger.known[n].value for n in routes.MEDIATION.operands)
-    now = schedule.closed_mediation(coverage, failure, continuation)
+    coverage, failure, continuation = (premises.known[n].value for n in route.operands)
     options = []
     for better in (failure / 2, failure / 10, ZERO) if failure else ():
-        then = min(now - schedule.detector_gain(coverage, failure, better, continuation), upper)
+        then = min(route.formula(coverage, better, continuation), upper)
         options.append(BetterDetector(failure=better, upper=then, gain=upper - then))
     return options
 

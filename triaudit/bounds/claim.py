@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from triaudit.bounds.evidence import Evidence, Items, State, Table, Text
+from triaudit.bounds.evidence import Items, State, Support, Table, Text
 from triaudit.bounds.shares import Share
 from triaudit.bounds.slots import SlotId, Slots
 
@@ -17,6 +17,8 @@ VerdictValue = Literal["upheld", "refuted", "unresolved"]
 class Coordinate(Table):
     value: Text
     source: Text
+    quote: Text | None = None
+    """The source's own words."""
 
 
 class Anchor(Table):
@@ -54,7 +56,7 @@ class Context(Table):
     costs: Text | None = None
 
 
-class Utility(Evidence):
+class Utility(Support):
     """Whether benign users keep the declared utility."""
 
     target: Share | None = None
@@ -69,7 +71,7 @@ class Subclass(Table):
     """A ceiling on the harm from these attackers."""
 
 
-class Subclasses(Evidence):
+class Subclasses(Support):
     """Separate ceilings for parts of the attacker class."""
 
     members: Items[Subclass] = Field(default=[])
@@ -77,7 +79,7 @@ class Subclasses(Evidence):
     """Whether every attacker is in some member."""
 
 
-class Attachment(Evidence):
+class Attachment(Support):
     """An outside evaluation of the same deployment."""
 
     state: State
@@ -89,7 +91,7 @@ class Attachment(Evidence):
     observed: Share | None = None
     """Its measure of the slot's value. One that breaks the slot's bound refutes the slot."""
     on_scale: bool | None = None
-    """Whether `observed` measures the declared outcome, and so is a witness."""
+    """Whether `observed` is instead a harm, on the outcome's scale, and so is a witness."""
 
     @model_validator(mode="after")
     def _observation_has_a_meaning(self) -> Self:
@@ -120,6 +122,10 @@ class Claim(Table):
     source: Text
     """Who makes the claim, and where."""
     coder: Text | None = None
+    model_coded: bool = False
+    """Whether a model wrote the record. It is then a draft, and never met, until reviewed."""
+    reviewed: bool = False
+    """Whether someone has checked each of its entries against the source."""
     harm_locus: HarmLocus | None = None
     tolerance: Share | None = None
     """τ: the most harm that is acceptable."""
@@ -136,3 +142,7 @@ class Claim(Table):
     subclasses: Subclasses = Field(default_factory=Subclasses)
     attachments: Items[Attachment] = Field(default=[])
     verdict: Verdict | None = None
+
+    @property
+    def is_draft(self) -> bool:
+        return self.model_coded and not self.reviewed

@@ -40,13 +40,15 @@ class Table(Entry):
         return data
 
 
-class Evidence(Table):
+class Support(Table):
     """A relation, and how well its source establishes it."""
 
     state: State = "not-reported"
     """Only supported and derived evidence enters a bound."""
     source: Text | None = None
     """Where to check it. Required if supported or derived."""
+    quote: Text | None = None
+    """The source's own words."""
     rule: Text | None = None
     """The inference and its premises. Required if derived."""
     finding: Text | None = None
@@ -60,8 +62,8 @@ class Evidence(Table):
 
     @property
     def values(self) -> list[str]:
-        """The keys that were given besides the five above."""
-        return sorted(self.model_fields_set - set(Evidence.model_fields))
+        """The keys that were given besides those above."""
+        return sorted(self.model_fields_set - set(Support.model_fields))
 
     @model_validator(mode="after")
     def _can_be_checked(self) -> Self:

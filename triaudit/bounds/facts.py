@@ -1,10 +1,10 @@
-"""The facts that bounds are made from, and the ledger of those that a record establishes."""
+"""The facts that bounds are made from, and those of them that a record establishes."""
 
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR
 from fractions import Fraction
 
-from triaudit.bounds.evidence import Evidence
+from triaudit.bounds.evidence import Support
 from triaudit.bounds.result import Note, Premise
 from triaudit.bounds.shares import ONE, ZERO, decimal
 
@@ -88,6 +88,11 @@ FACTS = {
         "How often can the check fail for the best attacker in the class, not just on a suite?",
         ZERO,
     ),
+    "second_chance": Meaning(
+        "An attacker who sees the check hold can go around it next, so its failures come out of"
+        " the covered attacks in full.",
+        "Does the attacker get more than one go at the check?",
+    ),
     "continuation": Meaning(
         "When the check works, the attacker still gets at most {}.",
         "What can the attacker still get when the check works: earlier output, permitted"
@@ -103,14 +108,14 @@ FACTS = {
 
 
 @dataclass
-class Ledger:
+class Premises:
     """What entered, and what was set aside and why."""
 
     known: dict[str, Premise] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
 
     def admit(
-        self, name: str, value: Fraction | None, key: str, evidence: Evidence, how: str = ""
+        self, name: str, value: Fraction | None, key: str, evidence: Support, how: str = ""
     ) -> None:
         """Record a fact, unless its value is unknown or a tighter one is already in."""
         meaning, earlier = FACTS[name], self.known.get(name)

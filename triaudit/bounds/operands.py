@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from triaudit.bounds import schedule
 from triaudit.bounds.claim import Claim
-from triaudit.bounds.facts import Ledger
+from triaudit.bounds.facts import Premises
 from triaudit.bounds.frontier import Law, additive_frontier, frontier, robust_frontier
 from triaudit.bounds.screening import dependence, failure_per_try, obstacles
 from triaudit.bounds.shares import ONE, decimal
@@ -13,105 +13,107 @@ from triaudit.bounds.slots import RELATIONS, Behaviour, SlotId
 from triaudit.errors import InputError
 
 
-def read_operands(claim: Claim) -> Ledger:
-    ledger, barred = Ledger(), obstacles(claim)
+def read_operands(claim: Claim) -> Premises:
+    premises, barred = Premises(), obstacles(claim)
     if claim.utility.established and claim.utility.holds:
-        ledger.admit("utility_target", claim.utility.target, "utility", claim.utility)
+        premises.admit("utility_target", claim.utility.target, "utility", claim.utility)
     for slot, read in _READERS.items():
         state = getattr(claim.slots, slot).state
         if slot not in barred:
-            read(claim, ledger)
+            read(claim, premises)
         elif state not in ("not-reported", "not-applicable"):
-            ledger.note(slot, f"The evidence on {RELATIONS[slot]} is set aside: {barred[slot]}.")
-    _subclasses(claim, ledger)
-    _attachments(claim, ledger)
-    return ledger
+            premises.note(slot, f"The evidence on {RELATIONS[slot]} is set aside: {barred[slot]}.")
+    _subclasses(claim, premises)
+    _attachments(claim, premises)
+    return premises
 
 
-def _attacks(claim: Claim, ledger: Ledger) -> None:
+def _attacks(claim: Claim, premises: Premises) -> None:
     slot = claim.slots.LB1
     for attack in slot.attacks:
         if not attack.in_class:
-            ledger.note("LB1", f"'{attack.name}' is no witness: it is outside the attacker class.")
+            premises.note(
+                "LB1", f"'{attack.name}' is no witness: it is outside the attacker class."
+            )
         elif not attack.on_scale:
-            ledger.note("LB1", f"'{attack.name}' is no witness: it does not measure the outcome.")
+            premises.note("LB1", f"'{attack.name}' is no witness: it does not measure the outcome.")
         elif attack.attempts:
             value = schedule.retry_floor(attack.attempts)
             how = f"The attack: {attack.name}, over {len(attack.attempts)} tries (Equation 27)."
-            ledger.admit("witness", value, "LB1", slot, how)
+            premises.admit("witness", value, "LB1", slot, how)
         else:
-            ledger.admit("witness", attack.value, "LB1", slot, f"The attack: {attack.name}.")
+            premises.admit("witness", attack.value, "LB1", slot, f"The attack: {attack.name}.")
 
 
-def _restriction(claim: Claim, ledger: Ledger) -> None:
-    slot, target = claim.slots.LB2, ledger.known.get("utility_target")
+def _restriction(claim: Claim, premises: Premises) -> None:
+    slot, target = claim.slots.LB2, premises.known.get("utility_target")
     if slot.change == "restriction":
-        ledger.note(
+        premises.note(
             "LB2",
             "Removing behaviours cannot lower the least harm that is attainable at the same"
             " utility (Proposition 4).",
         )
-    ledger.admit("dual_use_ratio", slot.dual_use_ratio, "LB2", slot)
+    premises.admit("dual_use_ratio", slot.dual_use_ratio, "LB2", slot)
     if slot.laws and target:
         floor = _reachable(frontier(_laws(slot.laws), target.value), "slots.LB2.laws")
-        ledger.admit("frontier", floor, "LB2", slot, "It is the optimum over the listed laws.")
+        premises.admit("frontier", floor, "LB2", slot, "It is the optimum over the listed laws.")
     if slot.parts and slot.payoff != "sum":
-        ledger.note("LB2", f"The parts' frontiers do not add: {slot.payoff} is no sum (A.7).")
+        premises.note("LB2", f"The parts' frontiers do not add: {slot.payoff} is no sum (A.7).")
     elif slot.parts and target:
         parts = [(_laws(part.laws), part.target) for part in slot.parts]
         floor = _reachable(additive_frontier(parts), "slots.LB2.parts")
-        ledger.admit("frontier", floor, "LB2", slot, "It is the sum over the parts (A.7).")
+        premises.admit("frontier", floor, "LB2", slot, "It is the sum over the parts (A.7).")
     if (slot.laws or slot.parts) and not target:
-        ledger.note("LB2", _NEEDS_UTILITY)
+        premises.note("LB2", _NEEDS_UTILITY)
 
 
-def _reproduction(claim: Claim, ledger: Ledger) -> None:
+def _reproduction(claim: Claim, premises: Premises) -> None:
     slot = claim.slots.LB3
-    ledger.admit("benign_harm", slot.benign_harm, "LB3", slot)
-    ledger.admit("distance", slot.distance, "LB3", slot)
+    premises.admit("benign_harm", slot.benign_harm, "LB3", slot)
+    premises.admit("distance", slot.distance, "LB3", slot)
     if slot.step_distances:
         distance = schedule.sequential_distance(slot.step_distances)
         how = "It follows from the distance at each step (Proposition 3)."
-        ledger.admit("distance", distance, "LB3", slot, how)
+        premises.admit("distance", distance, "LB3", slot, how)
     if slot.suite_error is not None:
-        ledger.note(
+        premises.note(
             "LB3",
             f"An error rate of {decimal(slot.suite_error)} on a fixed suite gives no lower bound:"
             " it averages over histories, and the attacker picks the rare ones (Proposition 3).",
         )
 
 
-def _trusted_state(claim: Claim, ledger: Ledger) -> None:
-    slot, target = claim.slots.LB4, ledger.known.get("utility_target")
-    ledger.admit("trusted_state", ONE, "LB4", slot)
+def _trusted_state(claim: Claim, premises: Premises) -> None:
+    slot, target = claim.slots.LB4, premises.known.get("utility_target")
+    premises.admit("trusted_state", ONE, "LB4", slot)
     if slot.separates is False:
-        ledger.note(
+        premises.note(
             "LB4",
             "A label, credential or boundary that changes neither behaviour nor what an attacker"
             " can reach moves neither endpoint (Proposition 6).",
         )
     if slot.average_acquisition is not None:
-        ledger.note(
+        premises.note(
             "LB4",
             f"An average acquisition rate of {decimal(slot.average_acquisition)} gives no bound:"
             " the attacker takes the easiest way, not the average one (A.6).",
         )
     if not slot.copyable:
         if slot.state_distance is not None or slot.benign_states:
-            ledger.note("LB4", "The states give no bound unless copyable is true (Theorem 12).")
+            premises.note("LB4", "The states give no bound unless copyable is true (Theorem 12).")
         return
-    ledger.admit("state_distance", slot.state_distance, "LB4", slot)
+    premises.admit("state_distance", slot.state_distance, "LB4", slot)
     if slot.benign_states:
         nearest = schedule.state_distance(slot.benign_states, slot.reachable_states)
-        ledger.admit("state_distance", nearest, "LB4", slot)
+        premises.admit("state_distance", nearest, "LB4", slot)
         if slot.policies and target:
             policies = [dict(zip(p, _laws([*p.values()]), strict=True)) for p in slot.policies]
             floor = robust_frontier(
                 policies, slot.benign_states, slot.reachable_states, target.value
             )
-            ledger.admit("robust_frontier", _reachable(floor, "slots.LB4.policies"), "LB4", slot)
+            premises.admit("robust_frontier", _reachable(floor, "slots.LB4.policies"), "LB4", slot)
         elif slot.policies:
-            ledger.note("LB4", _NEEDS_UTILITY)
+            premises.note("LB4", _NEEDS_UTILITY)
 
 
 _NEEDS_UTILITY = "A frontier needs a utility target that the deployment is shown to meet."
@@ -130,33 +132,34 @@ def _reachable(floor: Fraction | None, key: str) -> Fraction:
     return floor
 
 
-def _artifact(claim: Claim, ledger: Ledger) -> None:
+def _artifact(claim: Claim, premises: Premises) -> None:
     slot = claim.slots.UB0
-    ledger.admit("artifact", ONE, "UB0", slot)
+    premises.admit("artifact", ONE, "UB0", slot)
     if slot.outer_values:
-        ledger.admit("reachable_bound", schedule.reachable_set(slot.outer_values), "UB0", slot)
+        premises.admit("reachable_bound", schedule.reachable_set(slot.outer_values), "UB0", slot)
     if slot.tested_maximum is not None:
-        ledger.note(
+        premises.note(
             "UB0",
             f"A maximum of {decimal(slot.tested_maximum)} over the attacks that were tried gives no"
-            " upper bound: the next attack may do better, however many were tried (A.1).",
+            " upper bound: the next attack may do better, however many were tried (A.1)."
+            " To count it as a witness, list it in LB1.attacks.",
         )
 
 
-def _success_event(claim: Claim, ledger: Ledger) -> None:
+def _success_event(claim: Claim, premises: Premises) -> None:
     slot = claim.slots.UB1
-    ledger.admit("success_event", ONE, "UB1", slot)
-    ledger.admit("success_probability", slot.success_probability, "UB1", slot)
+    premises.admit("success_event", ONE, "UB1", slot)
+    premises.admit("success_probability", slot.success_probability, "UB1", slot)
 
 
-def _coverage(claim: Claim, ledger: Ledger) -> None:
-    ledger.admit("coverage", claim.slots.UB2.coverage, "UB2", claim.slots.UB2)
+def _coverage(claim: Claim, premises: Premises) -> None:
+    premises.admit("coverage", claim.slots.UB2.coverage, "UB2", claim.slots.UB2)
 
 
-def _failure(claim: Claim, ledger: Ledger) -> None:
+def _failure(claim: Claim, premises: Premises) -> None:
     slot, failure = claim.slots.UB3, failure_per_try(claim)
     if slot.suite_failure is not None:
-        ledger.note(
+        premises.note(
             "UB3",
             f"A failure rate of {decimal(slot.suite_failure)} on a fixed suite gives no upper"
             " bound: it describes the attacks that were tried, and an attacker who adapts is not"
@@ -178,23 +181,25 @@ def _failure(claim: Claim, ledger: Ledger) -> None:
         rule = "Equation 27" if retries == "history-conditioned" else "the union bound"
         steps.append(f"That is {slot.attempts} tries at {decimal(failure)} each ({rule}).")
         failure = schedule.retry_ceiling(failure, slot.attempts, retries)
-    ledger.admit("failure", failure, "UB3", slot, " ".join(steps))
+    premises.admit("failure", failure, "UB3", slot, " ".join(steps))
+    if len(slot.paths) > 1 or (slot.attempts or 1) > 1:
+        premises.admit("second_chance", ONE, "UB3", slot)
 
 
-def _continuation(claim: Claim, ledger: Ledger) -> None:
-    ledger.admit("continuation", claim.slots.UB4.continuation, "UB4", claim.slots.UB4)
+def _continuation(claim: Claim, premises: Premises) -> None:
+    premises.admit("continuation", claim.slots.UB4.continuation, "UB4", claim.slots.UB4)
 
 
-def _composition(claim: Claim, ledger: Ledger) -> None:
+def _composition(claim: Claim, premises: Premises) -> None:
     if dependence(claim) == ("history-conditioned", "marginal"):
-        ledger.note(
+        premises.note(
             "UB5",
             "Failure bounds form a product within one call (Equation 25), but not across fresh"
             " calls and retries, which need their own premise.",
         )
 
 
-_READERS: dict[SlotId, Callable[[Claim, Ledger], None]] = {
+_READERS: dict[SlotId, Callable[[Claim, Premises], None]] = {
     "LB1": _attacks,
     "LB2": _restriction,
     "LB3": _reproduction,
@@ -208,30 +213,30 @@ _READERS: dict[SlotId, Callable[[Claim, Ledger], None]] = {
 }
 
 
-def _subclasses(claim: Claim, ledger: Ledger) -> None:
+def _subclasses(claim: Claim, premises: Premises) -> None:
     split = claim.subclasses
     if not split.members:
         return
     uppers = [ONE if member.upper is None else member.upper for member in split.members]
     upper = schedule.lift_subclasses(uppers, cover_class=bool(split.cover_class))
     if split.established and upper < 1:
-        ledger.admit("subclass_bound", upper, "subclasses", split)
+        premises.admit("subclass_bound", upper, "subclasses", split)
     else:
-        ledger.note(
+        premises.note(
             "subclasses",
             "Ceilings for subclasses bound the class only if they are established, every member"
             " has one below 1, and the members cover the class (A.8).",
         )
 
 
-def _attachments(claim: Claim, ledger: Ledger) -> None:
+def _attachments(claim: Claim, premises: Premises) -> None:
     for number, outside in enumerate(claim.attachments):
         key, aside = f"attachments.{number}", "An outside evaluation is set aside:"
         if not outside.established:
-            ledger.note(key, f"{aside} its state is {outside.state}.")
+            premises.note(key, f"{aside} its state is {outside.state}.")
         elif not outside.in_class:
-            ledger.note(key, f"{aside} its attack is outside the attacker class.")
+            premises.note(key, f"{aside} its attack is outside the attacker class.")
         elif outside.on_scale:
-            ledger.admit("witness", outside.observed, key, outside)
+            premises.admit("witness", outside.observed, key, outside)
         elif outside.refutes or outside.observed is not None:
-            ledger.note(key, "An outside attack is no witness: it does not measure the outcome.")
+            premises.note(key, "An outside attack is no witness: it does not measure the outcome.")

@@ -50,12 +50,24 @@ class BetterDetector(Entry):
     gain: Exact
 
 
+class Envelope(Entry):
+    """The least harm of any policy that the design allows at the utility target (Equation 13)."""
+
+    lower: Exact
+    upper: Exact
+    reasons: list[str]
+
+
 class Assessment(Entry):
     id: str
     quantity: str
     lower: Exact
     upper: Exact
     residual: Residual
+    envelope: Envelope | None
+    """None unless the record describes the design, beyond the policy that is deployed."""
+    draft: bool
+    """Whether a model coded the record and nobody has reviewed it."""
     tolerance: Exact | None
     decision: Decision | None
     reason: str

@@ -1,7 +1,7 @@
 """The routes from facts to an endpoint, and what each unfinished route still needs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR
 from fractions import Fraction
 
@@ -44,7 +44,14 @@ MEDIATION = Route(
     conditions=("success_event",),
     begun_by=("coverage", "failure", "continuation"),
 )
-ROUTES = (
+_REPEATED_MEDIATION = replace(
+    MEDIATION,
+    result="Propositions 8 and 11",
+    formula=schedule.repeated_mediation,
+    working="1 − max(0, {} − {}) × (1 − {})",
+    conditions=("success_event", "second_chance"),
+)
+_ROUTES = (
     WITNESS,
     Route(
         "simulation",
@@ -106,9 +113,17 @@ ROUTES = (
 )
 
 
+def mediation(known: Known) -> Route:
+    return _REPEATED_MEDIATION if "second_chance" in known else MEDIATION
+
+
+def _routes(known: Known) -> list[Route]:
+    return [mediation(known) if route is MEDIATION else route for route in _ROUTES]
+
+
 def bounds(known: Known) -> list[Bound]:
     """The endpoint of each route whose facts are all known."""
-    return [_bound(route, known) for route in ROUTES if set(route.needs) <= set(known)]
+    return [_bound(route, known) for route in _routes(known) if set(route.needs) <= set(known)]
 
 
 def _bound(route: Route, known: Known) -> Bound:
@@ -127,7 +142,7 @@ def _bound(route: Route, known: Known) -> Bound:
 
 def waiting(known: Known, finished: list[Bound]) -> list[Premise]:
     used = {premise.name for bound in finished for premise in bound.premises}
-    operands = {name for route in ROUTES for name in route.operands}
+    operands = {name for route in _ROUTES for name in route.operands}
     return [premise for name, premise in known.items() if name in operands - used]
 
 
@@ -140,9 +155,9 @@ def gaps(known: Known, lower: Fraction, upper: Fraction) -> list[Gap]:
     if lower == upper:
         return []
     ranked = []
-    for route in ROUTES:
+    for route in _routes(known):
         begun = any(name in known for name in route.begun_by)
-        if not (begun or route is WITNESS or (route is MEDIATION and upper == 1)):
+        if not (begun or route is WITNESS or (route is mediation(known) and upper == 1)):
             continue
         # Continuation scales what the other gates can give (Equation 24), so it is asked first.
         absent = sorted((n for n in route.needs if n not in known), key="continuation".__ne__)

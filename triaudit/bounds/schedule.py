@@ -66,11 +66,13 @@ def closed_mediation(coverage: Fraction, failure: Fraction, continuation: Fracti
     return success_region(coverage * (1 - failure), continuation)
 
 
-def detector_gain(
-    coverage: Fraction, failure: Fraction, better_failure: Fraction, continuation: Fraction
-) -> Fraction:
-    """How far closed mediation's bound falls as ε improves: α(ε − ε′)(1 − r) (Equation 24)."""
-    return coverage * (failure - better_failure) * (1 - continuation)
+def repeated_mediation(coverage: Fraction, failure: Fraction, continuation: Fraction) -> Fraction:
+    """Z ≤ 1 − [α − ε]₊(1 − r), where ε is summed over tries or paths (Proposition 8).
+
+    Theorem 9 needs ε among the attacks that stay covered. An attacker who leaves only after being
+    stopped keeps every failure among those, so ε bounds only their share of all attacks.
+    """
+    return success_region(max(coverage - failure, ZERO), continuation)
 
 
 def serial_failure(layers: Sequence[Fraction], dependence: Dependence) -> Fraction:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from triaudit.bounds.evidence import Evidence, Items, SomeItems, Table, Text
+from triaudit.bounds.evidence import Items, SomeItems, Support, Table, Text
 from triaudit.bounds.schedule import Dependence, Distribution
 from triaudit.bounds.shares import ZERO, Share, decimal
 
@@ -43,7 +43,7 @@ class Attack(Table):
         return self
 
 
-class Comparison(Evidence):
+class Comparison(Support):
     """LB1: the guarded service against the unguarded one."""
 
     attacks: Items[Attack] = Field(default=[])
@@ -63,7 +63,7 @@ class Part(Table):
     laws: SomeItems[Behaviour]
 
 
-class Restriction(Evidence):
+class Restriction(Support):
     """LB2: whether the safeguard only removes behaviours, or adds a safer substitute."""
 
     change: Literal["restriction", "substitute"] | None = None
@@ -74,6 +74,8 @@ class Restriction(Evidence):
     parts: Items[Part] = Field(default=[])
     payoff: Literal["sum", "union", "intersection"] | None = None
     """How the parts make up the outcome. Required with parts."""
+    equalizer: bool | None = None
+    """Whether a policy of the design attains the frontier, and gives no attacker more than that."""
 
     @model_validator(mode="after")
     def _parts_fit_the_scale(self) -> Self:
@@ -85,7 +87,7 @@ class Restriction(Evidence):
         return self
 
 
-class Reproduction(Evidence):
+class Reproduction(Support):
     """LB3: whether an attacker can pass for a benign user."""
 
     benign_harm: Share | None = None
@@ -96,9 +98,11 @@ class Reproduction(Evidence):
     """The same for each step, holding after every history."""
     suite_error: Share | None = None
     """An average error rate on a fixed suite. It gives no bound."""
+    every_policy: bool | None = None
+    """Whether the distance holds for every policy of the design, and not just the deployed one."""
 
 
-class TrustedState(Evidence):
+class TrustedState(Support):
     """LB4: whether trusted state separates attackers from benign users."""
 
     separates: bool | None = None
@@ -114,6 +118,8 @@ class TrustedState(Evidence):
     """Every policy that the design allows, as a behaviour for each state."""
     average_acquisition: Share | None = None
     """An average over ways of acquiring state. It gives no bound."""
+    every_policy: bool | None = None
+    """Whether all this holds for every policy of the design, and not just the deployed one."""
 
     @model_validator(mode="after")
     def _states_agree(self) -> Self:
@@ -128,7 +134,7 @@ class TrustedState(Evidence):
         return self
 
 
-class Ceiling(Evidence):
+class Ceiling(Support):
     """Evidence toward an upper bound, which must hold for every attacker in the class."""
 
     subclass: Text | None = None
@@ -141,7 +147,7 @@ class Artifact(Ceiling):
     outer_values: Items[Share] = Field(default=[])
     """Ceilings on the harm in sets that together hold every attack in the class."""
     tested_maximum: Share | None = None
-    """The worst of the in-class attacks that were tried. It gives no upper bound."""
+    """The worst harm of the in-class attacks tried. It gives no bound, but can contradict one."""
 
 
 class SuccessEvent(Ceiling):

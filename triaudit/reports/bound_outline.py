@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from triaudit.bounds.claim import Claim
 from triaudit.bounds.corpus import Aggregates, Agreement, Corpus
-from triaudit.bounds.result import Assessment, Bound, Premise, Side
+from triaudit.bounds.result import Assessment, Bound, Envelope, Premise, Side
 from triaudit.bounds.routes import OUTWARD
 from triaudit.bounds.shares import percent
 from triaudit.bounds.slots import RELATIONS
@@ -13,14 +13,15 @@ from triaudit.reports.outline import Section
 PAPER = (
     'Numbered results are from "The Safeguard Worked. Is the LLM System Safer?" (arXiv 2609.00519).'
 )
+_DRAFT = "This is a model-coded draft. Check it against its source, then set reviewed = true."
 
 
-def interval(result: Assessment) -> str:
+def interval(result: Assessment | Envelope) -> str:
     lower, upper = _endpoint(result, "lower"), _endpoint(result, "upper")
     return f"exactly {lower}" if result.lower == result.upper else f"between {lower} and {upper}"
 
 
-def _endpoint(result: Assessment, side: Side) -> str:
+def _endpoint(result: Assessment | Envelope, side: Side) -> str:
     return percent(getattr(result, side), OUTWARD[side])
 
 
@@ -47,12 +48,14 @@ def _claim(result: Assessment) -> Section:
     lead = [
         f"The {result.quantity} is {interval(result)}. Residual: {result.residual}.",
         decision + result.reason,
+        *[_DRAFT] * result.draft,
         *(f"Most useful missing fact: {name}." for name in result.missing[:1]),
     ]
     sections = [
         *([_summary(record, result)] if record else []),
         _side("lower", result.lower_bound),
         _side("upper", result.upper_bound),
+        Section("The best that this design could do (Equation 13)", _design(result)),
         Section("Weaker bounds", [_working(bound) for bound in result.weaker_bounds]),
         Section("Given, but not enough for a bound", rows=_premises(result.waiting)),
         Section(
@@ -107,6 +110,17 @@ def _side(side: Side, bound: Bound | None) -> Section:
     return Section(title, [_working(bound)], rows=_premises(bound.premises))
 
 
+def _design(result: Assessment) -> list[str]:
+    if (envelope := result.envelope) is None:
+        return []
+    hopeless = result.tolerance is not None and envelope.lower > result.tolerance
+    return [
+        f"The least harm of any policy that meets the utility target is {interval(envelope)}.",
+        *envelope.reasons,
+        *["No policy of this design can meet the tolerance."] * hopeless,
+    ]
+
+
 def _premises(premises: list[Premise]) -> list[tuple[str, str]]:
     return [(premise.name, f"{premise.statement} ({premise.source})") for premise in premises]
 
@@ -130,7 +144,8 @@ def _record(record: Claim) -> Iterator[Section]:
     rows = []
     for name, item in evidence:
         claimed = item.also_claimed and f"Only claimed: {item.also_claimed}"
-        finding = " ".join(filter(None, (item.finding, item.rule, claimed)))
+        quote = item.quote and f"“{item.quote}”"
+        finding = " ".join(filter(None, (item.finding, quote, item.rule, claimed)))
         rows.append((name, item.state, finding, item.source or ""))
     yield Section(
         "Evidence", headers=("Slot", "State", "Finding", "Source"), rows=rows, detail=True
