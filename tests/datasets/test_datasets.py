@@ -119,7 +119,6 @@ def test_task_file_as_people_save_it(tmp_path):
         ({"canonical_solution": "return ("}, "canonical_solution is not Python"),
         ({"prompt": "def double(x"}, "the prompt is not valid Python"),
         ({"test": "assert ("}, "not valid Python"),
-        ({"test": "def test_it():\n    assert double(1) == 2"}, "check nothing"),
     ],
 )
 def test_bad_task_is_named_by_line(tmp_path, change, message):

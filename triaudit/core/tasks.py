@@ -12,6 +12,11 @@ class ScriptSuite:
 
     source: str
     """Begins with the prompt's imports and helper functions, so an answer cannot replace them."""
+    # Left out of the repr, which a saved run's `tasks_hash` is made from.
+    tests: tuple[str, ...] = field(default=(), repr=False)
+    """The functions and classes that `source` defines for pytest to run afterwards."""
+    module: str = field(default="solution", repr=False)
+    """The name under which the tests can import the answer."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class PytestSuite:
     test_file: str
     files: tuple[tuple[str, str], ...]
     """Relative path and text of the test file, and of the files that it may need."""
+    fixtures: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """More such files. Bytes that are not UTF-8 are held as surrogate escapes."""
 
 
 Suite = ScriptSuite | PlusSuite | PytestSuite

@@ -1,21 +1,19 @@
 """The user's tasks as JSONL or JSON, with HumanEval's fields."""
 
-import ast
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from triaudit.core.tasks import ScriptSuite, Task
+from triaudit.core.tasks import Task
+from triaudit.datasets.task_tests import suite_of
 from triaudit.errors import InputError
 from triaudit.files import read_records
 from triaudit.languages.edits import with_lf
 from triaudit.languages.python.stubs import (
     MAX_SOURCE_CHARS,
-    Definition,
     final_definition,
     parse,
     parse_stub,
-    provided,
 )
 
 
@@ -50,7 +48,7 @@ def _task(record: TaskRecord, place: str) -> Task:
         raise InputError(f"{place}: entry_point '{name}' must name a top-level function or class.")
     solution, test = record.canonical_solution or "", record.test or ""
     reference = _reference(prompt, solution, place) if solution.strip() else None
-    suite = _suite(prompt, name, test, place) if test.strip() else None
+    suite = suite_of(prompt, name, test, place) if test.strip() else None
     return Task(record.task_id.strip(), prompt, name, reference, suite)
 
 
@@ -66,28 +64,4 @@ def _reference(prompt: str, solution: str, place: str) -> str:
     raise InputError(
         f"{place}: canonical_solution is not Python, alone or after the prompt; give the"
         " function's indented body or a whole program."
-    )
-
-
-def _suite(prompt: str, name: str | None, test: str, place: str) -> ScriptSuite:
-    if not name:
-        raise InputError(f"{place}: the prompt does not end in a function; add entry_point.")
-    tree = parse(test)
-    if not tree:
-        raise InputError(f"{place}: test is not valid Python; correct it.")
-    if any(isinstance(node, ast.FunctionDef) and node.name == "check" for node in tree.body):
-        if name == "check":
-            raise InputError(f"{place}: the test's check hides the entry point; use plain asserts.")
-        test += f"\ncheck({name})\n"
-    elif not any(map(_asserts, tree.body)):
-        raise InputError(
-            f"{place}: test would check nothing; define check(candidate), or assert at top level."
-        )
-    return ScriptSuite(provided(prompt, name) + test)
-
-
-def _asserts(node: ast.stmt) -> bool:
-    """Whether running this statement reaches an assertion."""
-    return not isinstance(node, Definition | ast.If) and any(
-        isinstance(part, ast.Assert) for part in ast.walk(node)
     )
