@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from triaudit.core.tasks import ScriptSuite
 from triaudit.errors import InputError
 from triaudit.languages.python.program import read_names
-from triaudit.languages.python.stubs import Function, parse, provided, with_lf
+from triaudit.languages.python.stubs import Function, parse, provided
 
 
 def suite_of(
@@ -17,7 +17,7 @@ def suite_of(
     if not entry_point:
         raise InputError(f"{place}: the prompt does not end in a function; add entry_point.")
     if not isinstance(test, str):
-        test = "".join(f"{with_lf(statement).strip()}\n" for statement in test)
+        test = "".join(f"{statement.strip()}\n" for statement in test)
     tree = parse(test)
     if not tree:
         raise InputError(f"{place}: test is not valid Python; correct it.")
