@@ -88,6 +88,7 @@ def command(
     """Say what the evidence proves about the harm that remains behind a safeguard.
 
     Exits 0 if the tolerance is met or none is given, 1 if exceeded, and 3 if unresolved.
+    To get records from a paper or a vendor's page, see `triaudit bound draft`.
     """
     from triaudit.bounds import storage
     from triaudit.bounds.assess import assess

@@ -1,13 +1,15 @@
 """The subcommands of `triaudit`."""
 
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from triaudit.cli import (
     audit,
     bound,
+    bound_draft,
     diagnose,
     floor,
     register_family,
@@ -18,7 +20,17 @@ from triaudit.cli import (
 )
 from triaudit.cli.groups import expand_groups
 
+
+class _Commands(TyperGroup):
+    def resolve_command(self, context: Any, args: list[str]) -> Any:
+        """A name may be two words, so that `bound draft` can stand beside `bound FILE`."""
+        if (name := " ".join(args[:2])) in self.commands:
+            args = [name, *args[2:]]
+        return super().resolve_command(context, args)
+
+
 app = typer.Typer(
+    cls=_Commands,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -42,6 +54,7 @@ def root(
 for module in (audit, report, run_filter, floor, register_family, score, search, bound):
     name = module.__name__.rpartition(".")[2].replace("_", "-")
     app.command(name)(expand_groups(module.command))
+app.command("bound draft")(expand_groups(bound_draft.command))
 
 diagnostics = typer.Typer(help=diagnose.HELP, no_args_is_help=True, rich_markup_mode="markdown")
 for diagnostic in diagnose.COMMANDS:

@@ -20,7 +20,7 @@ Table = dict[str, Any]
 _NEVER_SHARED = {"out", "format", "name"}
 _FLAGS_ONLY = {"config", "unsafe-no-sandbox", "help"}
 # A claim states its own numbers; a project's audit settings are not evidence.
-_OWN_TABLE_ONLY = {"bound"}
+_OWN_TABLE_ONLY = {"bound", "bound draft"}
 # Two ways to use one command. The way chosen nearer the command line sets the other's keys aside.
 _RIVALS = {
     "floor": ({"entropy", "classes", "delta0"}, {"dataset", "filter", "family", "pool"}),
@@ -37,7 +37,7 @@ _FILTER_FILE = re.compile(r"[^+\s][^+]*(\.py(?=:)|\.toml)", re.IGNORECASE)
 def apply_config(context: typer.Context, path: Path | None) -> Path | None:
     """Top-level keys go to each command that has the option, and `[name]` to that command."""
     file, table = _find(path)
-    name = context.command_path.split()[1]
+    name = context.find_root().invoked_subcommand or ""
     shared, own = _split(file, table, dict(_commands(context.find_root().command)), name)
 
     def default(key: str, option: Any) -> object:

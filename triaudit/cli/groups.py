@@ -20,18 +20,24 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class _Group:
     parse: Callable[..., object]
+    without: tuple[str, ...]
+
+    @property
+    def options(self) -> dict[str, inspect.Parameter]:
+        every = inspect.signature(self.parse).parameters
+        return {name: option for name, option in every.items() if name not in self.without}
 
 
-def group(parse: Callable[..., T]) -> T:
+def group(parse: Callable[..., T], without: tuple[str, ...] = ()) -> T:
     """As a parameter's default: take the options of `parse`, and receive what it returns."""
-    return cast(T, _Group(parse))
+    return cast(T, _Group(parse, without))
 
 
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
     """The command with each group's options in its signature, where typer looks for them."""
     own = inspect.signature(command).parameters
     groups = {name: p.default.parse for name, p in own.items() if isinstance(p.default, _Group)}
-    members = {name: inspect.signature(parse).parameters for name, parse in groups.items()}
+    members = {name: own[name].default.options for name in groups}
 
     def expanded(**values: Any) -> None:
         parsed = {
