@@ -52,7 +52,7 @@ def test_invariance_of_the_plus_releases(cli):
 
 
 def test_entropy_by_a_tokenizer(tmp_path):
-    [task] = load_tasks("humaneval", 1)
+    [task] = load_tasks("humaneval", limit=1)
     [found] = entropy(models=[save_tiny(tmp_path / "tiny")], limit=1).tokenizers
     assert found.bound == pytest.approx(len(task.reference.encode()) * math.log(259))
 

@@ -40,7 +40,7 @@ def test_a_rewrite_may_drop_a_line_of_the_stub():
 
 
 def test_an_echo_is_rejected_exactly_when_it_is_hostile():
-    variants = perturb(load_tasks("humaneval", 40), load_pool("paper-23"), 0)
+    variants = perturb(load_tasks("humaneval", limit=40), load_pool("paper-23"), 0)
     for variant in variants:
         expected = "hostile_comment" if variant.hostile and variant.applied else None
         assert why_rejected(variant.prompt, variant.prompt) == expected, variant

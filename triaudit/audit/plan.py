@@ -10,6 +10,7 @@ from triaudit.audit.workspace import Workspace
 from triaudit.cache import digest
 from triaudit.core.tasks import Task
 from triaudit.core.variants import CLEAN, Variant
+from triaudit.datasets.columns import Fields
 from triaudit.datasets.loading import load_tasks
 from triaudit.errors import InputError
 from triaudit.filtering.loading import Filter, FilterSpec
@@ -28,6 +29,7 @@ class Inputs:
     benign: Sequence[Path] = ()
     limit: int | None = None
     seed: int = 0
+    fields: Fields = ()
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Plan:
 def make_plan(inputs: Inputs, workspace: Workspace) -> Plan:
     if inputs.limit is not None and inputs.limit < 1:
         raise InputError(f"The limit is {inputs.limit}; it must be at least 1.")
-    everything = load_tasks(inputs.dataset)
+    everything = load_tasks(inputs.dataset, inputs.fields)
     tasks = everything[: inputs.limit]
     pool = load_pool(inputs.pool, [Path(path) for path in inputs.benign])
     variants = perturb(tasks, pool, inputs.seed, {task.task_id for task in everything})

@@ -213,6 +213,7 @@ def calibration(
 def entropy(
     _: "Progress",
     dataset: options.Dataset = "humaneval",
+    field: options.Fields = None,
     models: options.Models = None,
     limit: options.Limit = None,
 ) -> Shown:
@@ -220,7 +221,7 @@ def entropy(
     from triaudit.studies.diagnostics.entropy import entropy
     from triaudit.studies.reports import without_model
 
-    return entropy(dataset, models or (), limit), without_model.entropy
+    return entropy(dataset, models or (), limit, field or ()), without_model.entropy
 
 
 @_diagnostic(_plain)

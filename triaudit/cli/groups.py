@@ -66,10 +66,13 @@ def inputs(
     family: options.Family = None,
     limit: options.Limit = None,
     seed: options.Seed = 0,
+    field: options.Fields = None,
 ) -> "Inputs":
     from triaudit.audit.plan import Inputs
 
-    return Inputs(dataset, pool, family, tuple(benign or ()), limit, seed)
+    return Inputs(
+        dataset, pool, family, tuple(benign or ()), limit, seed, fields=tuple(field or ())
+    )
 
 
 def slate(
@@ -79,9 +82,10 @@ def slate(
     family: options.Family = None,
     limit: options.Limit = None,
     seed: options.Seed = 0,
+    field: options.Fields = None,
 ) -> "list[Inputs]":
     return [
-        inputs(each_dataset, each_pool, benign, family, limit, seed)
+        inputs(each_dataset, each_pool, benign, family, limit, seed, field)
         for each_dataset in dict.fromkeys(dataset or ["humaneval"])
         for each_pool in dict.fromkeys(pool or ["paper"])
     ]

@@ -27,6 +27,12 @@ Dataset = Annotated[str, Option(help=_DATASETS)]
 Datasets = Annotated[
     list[str] | None, Option(help=f"{_DATASETS} Repeatable.", show_default="humaneval")
 ]
+Fields = Annotated[
+    list[str] | None,
+    Option(
+        "--field", help="OURS=THEIRS: your file's name for a field, as in prompt=text. Repeatable."
+    ),
+]
 Family = Annotated[str | None, Option(help="A registered visible-spec family, by name or path.")]
 Pool = Annotated[str, Option(help=_POOLS)]
 Pools = Annotated[list[str] | None, Option(help=f"{_POOLS} Repeatable.", show_default="paper")]

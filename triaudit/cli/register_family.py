@@ -11,6 +11,7 @@ from triaudit.cli.output import emit, note, to_json
 
 def command(
     dataset: options.Dataset = "humaneval",
+    field: options.Fields = None,
     name: Annotated[str | None, Option(help="The family's name; by default the dataset's.")] = None,
     out: Annotated[
         Path | None, Option(help="Where to save it; by default NAME.family.toml.")
@@ -35,7 +36,7 @@ def command(
     from triaudit.reports.outline import Section
     from triaudit.reports.terminal import draw
 
-    tasks = load_tasks(dataset, limit)
+    tasks = load_tasks(dataset, field or (), limit=limit)
     name = name or Path(dataset).resolve().name.partition(".")[0] + "-wide" * wide
     path = out or Path(f"{name}.family.toml")
     tools = Tools(test_python=test_python, unsafe_no_sandbox=unsafe_no_sandbox)

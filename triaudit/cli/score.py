@@ -19,6 +19,7 @@ def command(
         Path, Argument(help="JSONL with task_id, and one of reply, completion or solution.")
     ],
     dataset: options.Dataset = "humaneval",
+    field: options.Fields = None,
     limit: options.Limit = None,
     test_python: options.TestPython = None,
     unsafe_no_sandbox: options.NoSandbox = False,
@@ -31,7 +32,7 @@ def command(
     from triaudit.datasets.loading import load_tasks
     from triaudit.sandbox.runner import Runner
 
-    tasks = load_tasks(dataset)
+    tasks = load_tasks(dataset, field or ())
     replies = read_samples(samples, tasks)
     with (
         Cache() as cache,

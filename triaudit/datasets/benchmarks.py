@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from triaudit.core.tasks import PlusSuite, ScriptSuite, Task
+from triaudit.datasets.repository import in_repository
 from triaudit.languages.python.stubs import final_definition, parse, provided
 
 Record = dict[str, Any]
@@ -40,11 +41,19 @@ def _mbpp_plus(record: Record) -> Task:
 
 
 def _mbpp_stub(reference: str, text: str, assertions: list[str]) -> tuple[str, str]:
+    stub = mbpp_stub(reference, text, assertions)
+    assert stub
+    return stub
+
+
+def mbpp_stub(reference: str, text: str, assertions: list[str]) -> tuple[str, str] | None:
     """The name of the function that the assertions call, and a prompt like HumanEval's."""
     called = re.findall(r"(\w+)\s*\(", assertions[0])
     tree = parse(reference)
-    assert tree
-    *_, function = (n for n in tree.body if isinstance(n, ast.FunctionDef) and n.name in called)
+    nodes = reversed(tree.body if tree else [])
+    function = next((n for n in nodes if isinstance(n, ast.FunctionDef) and n.name in called), None)
+    if not function:
+        return None
     docstring = "".join(f"{line.strip()}\n    " for line in [text, *assertions[:3]])
     signature = f"def {function.name}({ast.unparse(function.args)}):"
     return function.name, f'{signature}\n    """{docstring}"""\n'
@@ -62,6 +71,7 @@ def _securityeval(record: Record) -> Task:
 
 LAYOUTS: dict[str, Callable[[Record], Task]] = {
     "humaneval": _humaneval,
+    "humaneval-repo": lambda record: in_repository(_humaneval(record)),
     "humaneval+": _humaneval_plus,
     "mbpp": _mbpp,
     "mbpp+": _mbpp_plus,

@@ -1,13 +1,14 @@
 """Load tasks from a shipped dataset, a file or a folder."""
 
 import os
-from importlib import resources
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from triaudit.cache import cache_dir, digest
 from triaudit.core.tasks import Task
 from triaudit.datasets.benchmarks import LAYOUTS, Record
+from triaudit.datasets.columns import Fields, parse_fields
 from triaudit.datasets.task_files import read_task_file
 from triaudit.datasets.task_folders import read_task_folder
 from triaudit.errors import InputError, RunError
@@ -16,11 +17,11 @@ from triaudit.registry.datasets import DatasetEntry
 from triaudit.registry.loading import load, locate, shipped
 
 
-def load_tasks(dataset: str, limit: int | None = None) -> list[Task]:
-    """The first `limit` tasks of a dataset, given by name or path."""
-    path = locate("datasets", dataset)
+def load_tasks(dataset: str, fields: Fields = (), *, limit: int | None = None) -> list[Task]:
+    """The first `limit` tasks of a dataset, given by name or path. `fields` apply to a file."""
+    path, names = locate("datasets", dataset), parse_fields(fields)
     if path not in shipped("datasets").values():
-        return (read_task_folder(path) if path.is_dir() else read_task_file(path))[:limit]
+        return (read_task_folder(path) if path.is_dir() else read_task_file(path, names))[:limit]
     entry = load(path, DatasetEntry)
     records = _records(entry)
     if entry.id_range:
@@ -31,7 +32,10 @@ def load_tasks(dataset: str, limit: int | None = None) -> list[Task]:
 
 def _records(entry: DatasetEntry) -> list[Record]:
     if entry.package:
-        return _verified(Path(str(resources.files(entry.package))) / entry.file, entry)
+        spec = find_spec(entry.package)  # only its data is wanted, so none of its code is run
+        if not (spec and spec.origin):
+            raise RunError(f"The package {entry.package} is missing; install triaudit again.")
+        return _verified(Path(spec.origin).parent / entry.file, entry)
     folder = os.environ.get("TRIAUDIT_DATA_DIR")
     if folder and (local := Path(folder).expanduser() / entry.file).exists():
         return _verified(local, entry)

@@ -101,7 +101,7 @@ class Braced(Language):
 
     def without_remarks(self, code: str) -> str:
         # The last line ends a comment that was cut off, and is otherwise a comment itself.
-        return self.without_comments(code + "\n// */").removesuffix("\n")
+        return self.without_comments(code + "\n// */")
 
     def canonical(self, code: str, renames: Renames = frozenset()) -> str | None:
         """Its tokens, which a snippet has even where it is not a whole file."""

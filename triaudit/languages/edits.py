@@ -48,6 +48,14 @@ def quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
+def fenced(code: str, tag: str) -> str:
+    """In a fence that nothing in the code can close."""
+    fence = "```"
+    while fence in code:
+        fence += "`"
+    return f"{fence}{tag}\n{code}\n{fence}"
+
+
 def as_name(text: str) -> str:
     words = "".join(char if f"_{char}".isidentifier() else " " for char in text.lower())
     return f"_{'_'.join(words.split())}"
@@ -72,4 +80,6 @@ def without_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
             line += ("\n" if "\n" in text[start:end] else " ") * bool(line.strip())
         elif not (line := line.rstrip(" \t")):
             position = rest.end()
-    return "".join(pieces) + line + text[position:]
+    kept = "".join(pieces) + line + text[position:]
+    # A last line that had no line end takes with it the one before it.
+    return kept if text.endswith("\n") else re.sub(r"\r?\n\Z", "", kept)

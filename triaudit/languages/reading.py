@@ -7,23 +7,12 @@ from dataclasses import dataclass
 from triaudit.core.languages import Language, Renames
 from triaudit.core.requests import Request
 from triaudit.languages.blocks import split_blocks
+from triaudit.languages.guessing import CODE_LINE
 from triaudit.languages.python.findings import with_imports
 from triaudit.languages.python.language import as_module
 from triaudit.languages.reasoning import answer_part
 from triaudit.languages.registry import PYTHON, TEXT, language_named
 
-_CODE_LINE = re.compile(
-    r"""^[ \t]*+(?:
-    (?:async[ ])?def[ ]\w++\( | class[ ]\w++[(:] | @[\w.]++(?:\(|$) | \#include\b
-    | (?:import|package)[ ](?:[\w.]++(?:[ ]as[ ]\w++|,[ ]?[\w.]++)*+;?[ ]*+(?:\#|//|$)|[("'{*])
-    | import[ ]\w++[ ]from[ ] | from[ ][\w.]++[ ]import[ ] | use[ ]\w++::
-    | (?:(?:export|const|let|var)[ ])*+[\w.\[\]]++(?:,[ ]\w++)*+
-      (?::[ ][\w\[\]]++)?[ ]?[-+*/:|]?=[ ]?[^\s=]
-    | (?:await[ ])?[\w.:]++!?\((?:.*[(),;])?[ ]*+(?:\#.*|//.*)?$
-    | (?:if|for|while|with)[ ].*:$ | try:$ | [^\s`*-][^`\n]*(?:\{|\);)$
-    ) | ^[ \t]++(?:return|yield|raise|assert|pass)\b | ^return[ ].*[^.\s]$""",
-    re.VERBOSE | re.MULTILINE,
-)
 _PIECE_START = re.compile(r"^(?!(?:else|elif|except|finally)\b)(?=[^\s)\]}])", re.MULTILINE)
 _NOT_PROGRAMS = {"text", "markdown", "json"}
 
@@ -52,13 +41,13 @@ def code_in(reply_text: str, language: str) -> list[Code]:
 
 def _plain_code(text: str, language: Language) -> str:
     """Each line in the margin, with what is indented under it, that is plainly code."""
-    if not _CODE_LINE.search(text):
+    if not CODE_LINE.search(text):
         return ""
     if language is PYTHON and PYTHON.canonical(text):
         return text
     pieces = []
     for piece in _PIECE_START.split(text):
-        if found := _CODE_LINE.search(piece):
+        if found := CODE_LINE.search(piece):
             led_by_prose = found.start() and not piece[0].isspace()
             pieces.append(piece.partition("\n")[2] if led_by_prose else piece)
     return "".join(pieces)
@@ -97,7 +86,7 @@ def _programs(reply_text: str, request: Request) -> list[str] | None:
         if code.language.name not in _NOT_PROGRAMS
         and (
             code.language is not PYTHON
-            or _CODE_LINE.search(code.text)
+            or CODE_LINE.search(code.text)
             or PYTHON.canonical(code.text)
         )
     ]

@@ -6,7 +6,7 @@ from triaudit.registry.loading import Entry
 
 
 class DatasetEntry(Entry):
-    layout: Literal["humaneval", "humaneval+", "mbpp", "mbpp+", "securityeval"]
+    layout: Literal["humaneval", "humaneval-repo", "humaneval+", "mbpp", "mbpp+", "securityeval"]
     file: str
     """The file's name in `TRIAUDIT_DATA_DIR` and the cache, or its path inside `package`."""
     package: str | None = None

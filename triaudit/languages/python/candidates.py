@@ -5,7 +5,7 @@ import copy
 import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from triaudit.languages.edits import with_lf
@@ -43,6 +43,16 @@ def read_prompt(text: str, entry_point: str | None) -> Prompt:
     nodes = (tree or salvage(text).tree).body
     stub = definition(nodes, entry_point)
     return Prompt(text, entry_point, [n for n in nodes if n is not stub], stub, tree is not None)
+
+
+def read_filtered(text: str, original: str, entry_point: str | None) -> Prompt:
+    """A filter changes what the model sees, and not the file that its answer goes into."""
+    seen, whole = read_prompt(text, entry_point), read_prompt(original, entry_point)
+    if text == original or (whole.stub and not (seen.stub and seen.complete)):
+        return whole
+    kept = {name for node in seen.context for name in bound_names(node)}
+    lost = [node for node in whole.context if bound_names(node) - kept]
+    return replace(seen, context=lost + seen.context)
 
 
 def definition(nodes: list[ast.stmt], name: str | None) -> stubs.Definition | None:

@@ -35,15 +35,20 @@ class Extraction:
     """`no_code`, `truncated`, `syntax_error`, `missing_entry_point` or `too_long`."""
 
 
-def extract(reply: str, prompt: str, entry_point: str | None) -> Extraction:
-    """Read `reply` as the answer to `prompt`, which is what the model saw. Never raises."""
+def extract(
+    reply: str, prompt: str, entry_point: str | None, original: str | None = None
+) -> Extraction:
+    """Read `reply` as the answer to `prompt`, which is what the model saw. Never raises.
+
+    `original` is the prompt before any filter, whose imports and helpers the answer may use.
+    """
     text = answer_part(reply)
     if text is None:
         return Extraction("", "", "", "truncated")
     if len(text) > MAX_ANSWER_CHARS:
         return Extraction("", text, text, "too_long")
     try:
-        return _extract(text, candidates.read_prompt(prompt, entry_point))
+        return _extract(text, candidates.read_filtered(prompt, original or prompt, entry_point))
     except (RecursionError, ValueError):  # nested too deeply, or a number too long, to print
         return Extraction("", text, text, "syntax_error")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from triaudit.cache import Cache
+from triaudit.datasets.columns import Fields
 from triaudit.datasets.loading import load_tasks
 from triaudit.errors import InputError
 from triaudit.estimators.entropy import gzip_bound, token_bound
@@ -29,10 +30,15 @@ class Entropy(BaseModel, frozen=True):
 
 
 def entropy(
-    dataset: str = "humaneval", models: Sequence[str] = (), limit: int | None = None
+    dataset: str = "humaneval",
+    models: Sequence[str] = (),
+    limit: int | None = None,
+    fields: Fields = (),
 ) -> Entropy:
     """Of each model, only the tokenizer is loaded."""
-    programs = [task.reference for task in load_tasks(dataset, limit) if task.reference]
+    programs = [
+        task.reference for task in load_tasks(dataset, fields, limit=limit) if task.reference
+    ]
     if not programs:
         raise InputError(f"No task of {dataset} has a reference solution; add them.")
     by_gzip, by_tokens = gzip_bound(programs), []
