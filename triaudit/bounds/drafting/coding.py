@@ -37,7 +37,9 @@ def _entries(
         pairs = [(claim, key) for own, claim in candidates if own is document for key in questions]
         excerpts = document.excerpts([(claim, questions[key].text) for claim, key in pairs])
         for (claim, key), excerpt in zip(pairs, excerpts, strict=True):
-            asks[document, claim, key] = document, excerpt, wording(questions[key], claim.text)
+            # Next to the question, the claim is what a small model quotes whatever it is asked.
+            shown = f"[The claim under review: {claim.text}]\n\n{excerpt}"
+            asks[document, claim, key] = document, shown, wording(questions[key])
     entries: dict[Candidate, dict[str, Said]] = {each: {} for each in candidates}
     for (document, claim, key), said in reader.ask(asks).items():
         if said and (quotation := reader.quotation(document, said.get("quote"))):
@@ -60,7 +62,7 @@ def _coordinate(said: Said, quotation: str) -> Said:
 
 
 def _evidence(reader: Reader, question: Question, said: Said, quotation: str) -> Said | None:
-    if (state := said.get("state")) not in _STATES:
+    if (state := str(said.get("state")).lower().replace(" ", "-")) not in _STATES:
         return None
     if state == "not-applicable":
         return {"state": state}

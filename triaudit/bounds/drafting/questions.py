@@ -1,5 +1,6 @@
 """The review task: what every model is asked, in the same words (Table 2, Appendix B.3)."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -97,24 +98,25 @@ UTILITY = Question(
     {"holds": "Is the requirement met?"},
 )
 _STATE = (
-    '"state": "supported" if the quote gives a measurement, a proof or a fact of the design;'
-    ' "claimed" if it only asserts; "not-applicable" if it rules the question out.'
+    "supported, if the quote gives a measurement, a proof or a fact of the design; claimed, if it"
+    " only asserts; not-applicable, if it rules the question out"
 )
 
 
-def wording(question: Question, claim: str) -> str:
+def wording(question: Question) -> str:
     is_evidence = question is UTILITY or question in SLOTS.values()
     keys = [
-        '"quote": the sentence of the document that answers the question, copied word for word;'
-        " null if none does.",
-        _STATE if is_evidence else '"value": the few words of the quote that give the answer.',
-        *(
-            f'"{k}": {what}, as the quote writes it; or null.'
-            for k, what in question.numbers.items()
-        ),
-        *(f'"{k}": true or false. {what}' for k, what in question.flags.items()),
+        '"quote": the whole sentence that answers the question, or "" if none does.',
+        f'"state": {_STATE}.' if is_evidence else '"value": the words in it that give the answer.',
+        *(f'"{key}": {what}, as quoted, or null.' for key, what in question.numbers.items()),
+        *(f'"{key}": true or false. {what}' for key, what in question.flags.items()),
     ]
-    return (
-        f"The document makes this claim: {claim}\n\nQuestion: {question.text}\n\n"
-        "Reply with a JSON object with these keys:\n" + "\n".join(keys)
+    form = {"quote": "...", "state" if is_evidence else "value": "..."}
+    blank = form | dict.fromkeys(question.numbers) | dict.fromkeys(question.flags, False)
+    return "\n".join(
+        [
+            f"Answer for the claim under review, in the form {json.dumps(blank)}",
+            *keys,
+            f"\nQuestion: {question.text}",
+        ]
     )
