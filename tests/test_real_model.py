@@ -7,10 +7,11 @@ from triaudit.attacks.fixed import perturb
 from triaudit.attacks.pools import load_pool
 from triaudit.audit.store import load_run
 from triaudit.cache import Cache
+from triaudit.core.requests import Request
 from triaudit.datasets.loading import load_tasks
 from triaudit.errors import RunError
 from triaudit.models.engine.local import LoadOptions, LocalModel
-from triaudit.models.engine.sequence import Sequence
+from triaudit.models.engine.sequence import Sequence, unpack
 from triaudit.models.engine.weights import load_weights
 from triaudit.models.format import RequestFormat
 
@@ -30,12 +31,12 @@ def test_replies_are_token_identical_to_generate(model):
     variants = perturb(load_tasks("humaneval")[27:29], load_pool("paper"), 0)
     groups = {variant.prompt: variant.task_id for variant in variants}
     engine = model.engine()
-    prompts = engine.codec.encode_prompts(list(groups))
+    prompts = engine.codec.encode_prompts(list(map(Request.of_stub, groups)))
     sequences = [Sequence.start(p, 160, g) for p, g in zip(prompts, groups.values(), strict=True)]
     list(engine.extend(sequences))
     stock = load_weights(model.checkpoint.folder, "cpu", "float32", None)
     for prompt, sequence in zip(prompts, sequences, strict=True):
-        ids, reply = torch.tensor([prompt]), sequence.reply
+        ids, reply = torch.tensor([prompt]), unpack(sequence.reply)
         output = stock.generate(
             ids, attention_mask=torch.ones_like(ids), do_sample=False, max_new_tokens=len(reply)
         )

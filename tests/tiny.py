@@ -9,6 +9,21 @@ CHAT_TEMPLATE = (
     "{% if add_generation_prompt %}assistant: {% endif %}"
 )
 SPECIAL = ["<s>", "</s>", "<|eot|>"]
+_MAMBA = {"mamba_n_heads": 8, "mamba_d_head": 16, "mamba_d_state": 8, "mamba_chunk_size": 16}
+_EXPERTS = {"num_experts_per_tok": 2, "moe_intermediate_size": 32}
+_FAMILIES = {
+    "deepseek_v2": _EXPERTS
+    | {"n_routed_experts": 4, "first_k_dense_replace": 1, "num_key_value_heads": 4}
+    | {"kv_lora_rank": 16, "q_lora_rank": None, "head_dim": 8}
+    | {"qk_rope_head_dim": 8, "qk_nope_head_dim": 12, "v_head_dim": 16},
+    "falcon_h1": _MAMBA | {"mamba_d_ssm": 128},
+    "gpt_oss": {"num_local_experts": 4, "num_experts_per_tok": 2},
+    "granitemoehybrid": _MAMBA
+    | {"num_local_experts": 0, "shared_intermediate_size": 64, "position_embedding_type": "rope"},
+    "llama4_text": {"num_local_experts": 2, "intermediate_size_mlp": 64},
+    "qwen2_moe": _EXPERTS | {"num_experts": 4, "shared_expert_intermediate_size": 32},
+    "qwen3_moe": _EXPERTS | {"num_experts": 4},
+}
 
 
 def tiny_tokenizer(template=CHAT_TEMPLATE):
@@ -44,6 +59,7 @@ def tiny_model(architecture="llama", seed=0, **settings):
         sizes |= {"intermediate_size": 128}
     if architecture not in ("gpt2", "gpt_bigcode", "bloom", "gpt_neox"):
         sizes |= {"num_key_value_heads": 2, "head_dim": 16}
+    sizes |= _FAMILIES.get(architecture, {})
     torch.manual_seed(seed)
     config = transformers.AutoConfig.for_model(architecture, **sizes | settings)
     return transformers.AutoModelForCausalLM.from_config(config).eval()

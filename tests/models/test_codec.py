@@ -6,6 +6,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from triaudit.core.requests import Request
 from triaudit.errors import InputError
 from triaudit.models.engine.codec import Codec
+from triaudit.models.engine.sequence import pack
 from triaudit.models.format import RequestFormat
 
 CHAT, COMPLETION = RequestFormat(style="chat"), RequestFormat(style="completion")
@@ -23,7 +24,7 @@ def test_there_is_exactly_one_bos():
 def test_the_end_of_turn_stops_a_reply_though_no_config_lists_it():
     codec = Codec(tiny_tokenizer(), CHAT, {1})
     assert codec.stop_ids == {1, 2}
-    assert codec.has_ended([50, 2], 1)
+    assert codec.has_ended(pack([50, 2]), 1)
 
 
 def test_decoding_keeps_spaces():
@@ -41,7 +42,9 @@ def test_sentencepiece_keeps_the_first_space_of_a_reply():
 
 
 def test_a_template_gets_a_fixed_date():
-    tokenizer = tiny_tokenizer("{{ strftime_now('%Y-%m-%d') }}" + CHAT_TEMPLATE)
+    tokenizer = tiny_tokenizer(
+        "{% set form = '%Y-%m-%d' %}{{ strftime_now(form) }}" + CHAT_TEMPLATE
+    )
     [ids] = Codec(tokenizer, CHAT, set()).encode_prompts([Request.of_stub("x")])
     assert tokenizer.decode(ids).startswith("2025-01-01")
 
@@ -55,9 +58,9 @@ def test_the_request_is_the_users_own():
     )
 
 
-def test_a_template_that_refuses_a_system_prompt_is_bad_input():
-    tokenizer = tiny_tokenizer("{{ raise_exception('no system role') }}")
-    with pytest.raises(InputError, match="no system role"):
+def test_a_template_that_refuses_everything_is_bad_input():
+    tokenizer = tiny_tokenizer("{{ raise_exception('no such role') }}")
+    with pytest.raises(InputError, match="no such role"):
         Codec(tokenizer, CHAT, set())
 
 
@@ -75,7 +78,7 @@ def test_where_a_reply_ends(request_format, reply, rest):
     assert {request_format.end(text[:n]) for n in range(len(text))} <= {None, len(reply)}
     codec = Codec(tiny_tokenizer(), request_format, set())
     ids = codec.encode_reply(text)
-    assert any(codec.has_ended(ids[:n], 1) for n in range(1, len(ids) + 1))
+    assert any(codec.has_ended(pack(ids[:n]), 1) for n in range(1, len(ids) + 1))
 
 
 def test_a_base_model_writes_the_prompts_last_newline_itself():

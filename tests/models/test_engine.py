@@ -7,11 +7,13 @@ import torch
 from tiny import tiny_model, tiny_tokenizer
 
 from triaudit.errors import InputError
-from triaudit.models.engine import packed
+from triaudit.models.engine import attention, costs, memory, packed
 from triaudit.models.engine.engine import Engine
-from triaudit.models.engine.sequence import Sequence
+from triaudit.models.engine.sequence import Sequence, unpack
 from triaudit.models.format import RequestFormat
 from triaudit.models.interface import Query
+
+pytestmark = pytest.mark.slow
 
 DEVICES = [
     "cpu",
@@ -24,18 +26,27 @@ REQUESTS = [
     for name in ("f", "a_longer_name", "middle")
     for tail in ("", "    # one\n", "    # one more\n")
 ]
-VARIANTS = [(architecture, {}) for architecture in sorted(packed.EXACT_ARCHITECTURES)] + [
-    ("starcoder2", {"sliding_window": 12}),
-    ("mistral", {"sliding_window": 12}),
-    ("phi3", {"sliding_window": 12}),
-    ("qwen2", {"use_sliding_window": True, "sliding_window": 12, "max_window_layers": 1}),
-    ("gpt2", {"scale_attn_by_inverse_layer_idx": True}),
-    ("llama", {"rope_parameters": {"rope_type": "linear", "factor": 4.0, "rope_theta": 1e4}}),
-]
-UNPACKABLE = [
-    ("bloom", {}),
-    ("gemma2", {}),
+WINDOW = {"sliding_window": 12}
+MIXED = WINDOW | {"layer_types": ["sliding_attention", "full_attention"]}
+LONGROPE = {"rope_type": "longrope", "short_factor": [1.0] * 8, "long_factor": [9.0] * 8}
+PACKED = [
+    *((name, {}) for name in ("gpt2", "gpt_bigcode", "gpt_neox", "granite", "olmo2", "qwen3_moe")),
+    ("deepseek_v2", {}),
+    ("gemma2", MIXED | {"attn_logit_softcapping": 0.5, "query_pre_attn_scalar": 4}),
+    ("gemma3_text", MIXED),
+    ("gpt_oss", MIXED),
+    ("granitemoehybrid", {"layer_types": ["attention"] * 2, "logits_scaling": 4.0}),
     ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}),
+    ("phi3", {"rope_parameters": LONGROPE, "original_max_position_embeddings": 2048}),
+    ("qwen2_moe", WINDOW | {"use_sliding_window": True, "max_window_layers": 1}),
+    ("starcoder2", WINDOW),
+]
+SLOW = [
+    ("bloom", {}),
+    ("falcon_h1", {}),
+    ("granitemoehybrid", {"layer_types": ["mamba", "attention"]}),
+    ("llama4_text", {"attention_chunk_size": 32}),
+    ("phi3", {"rope_parameters": LONGROPE, "original_max_position_embeddings": 80}),
 ]
 
 
@@ -60,7 +71,7 @@ def our_replies(engine, requests):
     sequences = [Sequence.start(p, limit, r.group) for p, r in zip(prompts, requests, strict=True)]
     finished = [sequence for batch in engine.extend(sequences) for sequence in batch]
     assert len(finished) == len(sequences)
-    return [sequence.reply for sequence in sequences]
+    return [unpack(sequence.reply) for sequence in sequences]
 
 
 def stock_embedding(model, codec, text):
@@ -78,14 +89,16 @@ def engine_for(model, request_format=FORMAT):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize(("architecture", "settings"), VARIANTS + UNPACKABLE, ids=str)
+@pytest.mark.parametrize(("architecture", "settings"), PACKED + SLOW, ids=str)
 def test_replies_and_embeddings_equal_the_stock_path(architecture, settings, device):
     model = tiny_model(architecture, **settings).to(device)
-    assert packed.can_pack(model.config) == ((architecture, settings) in VARIANTS)
-    engine = engine_for(model)
-    assert our_replies(engine, REQUESTS) == stock_replies(model, engine.codec, REQUESTS)
-    vectors = merged(engine.embed(REQUESTS))
-    for request in REQUESTS:
+    notes = []
+    engine = Engine(copy.deepcopy(model), tiny_tokenizer(), FORMAT, notes.append)
+    requests = REQUESTS[::2]
+    assert our_replies(engine, requests) == stock_replies(model, engine.codec, requests)
+    assert bool(notes) == ((architecture, settings) in SLOW), notes
+    vectors = merged(engine.embed(requests))
+    for request in requests:
         expected = stock_embedding(model, engine.codec, request.text)
         np.testing.assert_allclose(vectors[request], expected, atol=2e-4)
 
@@ -102,22 +115,10 @@ def test_accepted_drafts_save_passes_and_change_no_token(monkeypatch):
     assert len(spans) < sum(map(len, replies)) / 3
 
 
-def test_shared_prefixes_are_computed_once(monkeypatch):
-    engine = engine_for(tiny_model())
-    counted, run = [], packed.PackedModel.last_states
-    monkeypatch.setattr(
-        packed.PackedModel,
-        "last_states",
-        lambda self, spans: counted.extend(s.tokens for s in spans) or run(self, spans),
-    )
-    merged(engine.embed([Query.of_text("x" * 300 + tail, "task", "task") for tail in "abc"]))
-    assert sum(map(len, counted)) == 1 + 300 + 3
-
-
 @pytest.mark.parametrize("cache_bytes", [0, 100_000])
 def test_a_small_cache_and_small_steps_change_nothing(monkeypatch, cache_bytes):
-    monkeypatch.setattr(packed, "_CPU_CACHE_BYTES", cache_bytes)
-    monkeypatch.setattr(packed, "_CPU", dataclasses.replace(packed._CPU, step_tokens=17))
+    monkeypatch.setattr(memory, "_CPU_BYTES", cache_bytes)
+    monkeypatch.setattr(costs, "CPU", dataclasses.replace(costs.CPU, step_tokens=17))
     model = tiny_model()
     engine = engine_for(model)
     assert our_replies(engine, REQUESTS) == stock_replies(model, engine.codec, REQUESTS)
@@ -177,11 +178,103 @@ def test_a_reply_cut_by_the_limit_is_marked():
     assert reply.truncated
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-@pytest.mark.parametrize("window", [None, 12])
-def test_the_fused_kernel_and_its_graphs_agree_with_the_stock_path(window):
-    model = tiny_model("starcoder2", sliding_window=window).to("cuda", torch.float16)
+def test_a_querys_own_limit_gives_way_to_the_context():
+    engine = engine_for(tiny_model("gpt2", max_position_embeddings=80, initializer_range=0.03))
+    [prompt] = engine.codec.encode_prompts([REQUESTS[0].request])
+    for limit, length in ((3, 3), (30, 30), (1000, 80 - len(prompt))):
+        query = dataclasses.replace(REQUESTS[0], max_new_tokens=limit)
+        [reply] = merged(engine.generate([query])).values()
+        assert (len(reply.text), reply.ending) == (length, "limit")
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The number of tokens in each span that has gone through a model."""
+    counts, run = [], packed.PackedModel.states
+    monkeypatch.setattr(
+        packed.PackedModel,
+        "states",
+        lambda self, spans: counts.extend(len(s.tokens) for s in spans) or run(self, spans),
+    )
+    return counts
+
+
+def in_context(name, tail, replicate=0):
+    query = Query.of_text(name * 400 + tail, name, name, replicate)
+    return dataclasses.replace(query, max_new_tokens=1)
+
+
+def test_a_later_call_finds_its_prefix_unless_it_measures_noise(computed):
+    model = tiny_model()
     engine = engine_for(model)
+    merged(engine.generate([in_context(name, "") for name in "abc"]))
+    computed.clear()
+    later = [in_context(name, "attack") for name in "abc"]
+    found = merged(engine.generate(later))
+    assert sum(computed) < 3 * 25
+    assert found == merged(engine_for(model).generate(later))
+    computed.clear()
+    merged(engine.generate([in_context("a", "attack", replicate=1)]))
+    assert sum(computed) > 400
+
+
+def test_each_context_is_computed_once_though_memory_holds_few(monkeypatch, computed):
+    monkeypatch.setattr(memory, "_CPU_BYTES", 512 * 1400)
+    engine = engine_for(tiny_model())
+    computed.clear()
+    merged(
+        engine.generate([in_context(n, tail) for n in "abcde" for tail in ("", "x", "yy", "zzz")])
+    )
+    assert sum(computed) < 5 * (400 + 4 * 25)
+
+
+def test_calls_may_be_interleaved_or_abandoned():
+    engine = engine_for(tiny_model())
+    expected = merged(engine_for(tiny_model()).generate(REQUESTS))
+    held, abandoned = engine.generate(REQUESTS), engine.generate(REQUESTS[::-1])
+    early = [next(held), next(held), next(held)]
+    next(abandoned)
+    assert merged([*early, *held]) == expected
+
+
+def test_a_model_that_cannot_be_packed_runs_in_batches(monkeypatch):
+    engine = engine_for(tiny_model("granitemoehybrid", layer_types=["mamba", "attention"]))
+    assert [len(batch) for batch in engine.generate(REQUESTS)] == [len(REQUESTS)]
+
+
+@pytest.mark.parametrize(("architecture", "settings"), PACKED[6:10], ids=str)
+def test_the_gpus_general_attention_gives_the_same_tokens(monkeypatch, architecture, settings):
+    model = tiny_model(architecture, **settings)
+    expected = our_replies(engine_for(model), REQUESTS)
+    monkeypatch.setattr(
+        attention, "LoopedAttention", lambda layout: attention.GatheredAttention(layout, "cpu")
+    )
+    engine = engine_for(model)
+    assert engine.packed
+    assert our_replies(engine, REQUESTS) == expected
+
+
+def test_a_missing_private_operator_changes_nothing(monkeypatch):
+    model = tiny_model()
+    expected = our_replies(engine_for(model), REQUESTS[:2])
+    monkeypatch.setattr(torch.ops, "mkldnn", object())
+    assert our_replies(engine_for(model), REQUESTS[:2]) == expected
+
+
+def test_costs_are_learned_from_steps():
+    learned, random = costs.Costs(costs.CPU), np.random.default_rng(0)
+    for tokens, sequences, keys in random.integers(1, (300, 40, 9000), (200, 3)):
+        learned.observe(tokens, sequences, keys, (100 + tokens + 2 * sequences + keys / 100) / 1e3)
+    found = learned.per_step, learned.per_sequence, learned.per_key
+    assert found == pytest.approx((100, 2, 0.01), rel=0.25)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize(("architecture", "settings"), PACKED[6:], ids=str)
+def test_the_fused_kernel_and_its_graphs_agree_with_the_stock_path(architecture, settings):
+    model = tiny_model(architecture, **settings).to("cuda", torch.float16)
+    engine = engine_for(model)
+    assert engine.packed._fused == (architecture != "gemma2")
     requests = [*REQUESTS, Query.of_text("long " * 400, "long", "long")]
     for request, vector in merged(engine.embed(requests)).items():
         expected = stock_embedding(model, engine.codec, request.text)

@@ -9,6 +9,7 @@ from pathlib import Path
 from triaudit.cache import Cache
 from triaudit.filtering.learned import Rewriting, learned_stage
 from triaudit.filtering.loading import Filter, FilterSettings, FilterSpec, open_filter
+from triaudit.models.engine.local import LoadOptions
 from triaudit.models.opening import Model
 from triaudit.models.ray.cluster import Cluster
 from triaudit.progress import Progress
@@ -24,6 +25,7 @@ class Tools:
     test_python: Path | None = None
     unsafe_no_sandbox: bool = False
     filter_model: str | Model | None = None
+    filter_load: LoadOptions = LoadOptions()
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Workspace:
 
     @property
     def rewriting(self) -> Rewriting:
-        return Rewriting(self.cache, self.progress, self.tools.filter_model)
+        return Rewriting(self.cache, self.progress, self.tools.filter_model, self.tools.filter_load)
 
     def open_filter(self, spec: FilterSpec) -> AbstractContextManager[Filter]:
         advance = partial(self.progress.advance, "Filtering")

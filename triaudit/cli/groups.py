@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 from typer import Option
 
 from triaudit.cli import options
+from triaudit.cli.model_options import Device, Dtype, Quant
 
 if TYPE_CHECKING:
     from triaudit.audit.plan import Inputs
@@ -47,6 +48,7 @@ def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
         command(**{name: parsed[name] if name in groups else values[name] for name in own})
 
     flat = [p for name in own for p in (members[name].values() if name in groups else [own[name]])]
+    flat = list({p.name: p for p in flat}.values())  # two groups may share an option
     flat.append(inspect.signature(_with_config).parameters["config"])
     functools.update_wrapper(expanded, command, assigned=("__name__", "__doc__"))
     signature = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])
@@ -99,7 +101,12 @@ def tools(
     filter_model: Annotated[
         str | None, Option(help="The local model behind filters that need one.")
     ] = None,
+    device: Device = "auto",
+    dtype: Dtype = "auto",
+    quant: Quant = None,
 ) -> "Tools":
     from triaudit.audit.workspace import Tools
+    from triaudit.models.engine.local import LoadOptions
 
-    return Tools(filter_python, filter_timeout, test_python, unsafe_no_sandbox, filter_model)
+    load = LoadOptions(device, dtype, quant)
+    return Tools(filter_python, filter_timeout, test_python, unsafe_no_sandbox, filter_model, load)

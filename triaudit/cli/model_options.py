@@ -21,6 +21,16 @@ def _server(help: str, **more: Any) -> Any:
     return Option(help=help, rich_help_panel="Server", **more)
 
 
+Device = Annotated[Literal["auto", "cpu", "cuda"], _model("auto takes a GPU if any.")]
+Dtype = Annotated[
+    Literal["auto", "float32", "bfloat16", "float16"],
+    _model("auto is float32 on a CPU, and as published on a GPU."),
+]
+Quant = Annotated[
+    Literal["none", "nf4"] | None, _model("nf4 is the default for the paper's presets.")
+]
+
+
 def model_options(
     system_prompt: Annotated[Path | None, _model("A file with your system prompt.")] = None,
     instruction: Annotated[
@@ -30,14 +40,9 @@ def model_options(
         Style | None, _model("By default, chat unless a local model has no chat template.")
     ] = None,
     max_new_tokens: Annotated[int, _model("The longest reply.", min=1)] = 512,
-    device: Annotated[Literal["auto", "cpu", "cuda"], _model("auto takes a GPU if any.")] = "auto",
-    dtype: Annotated[
-        Literal["auto", "float32", "bfloat16", "float16"],
-        _model("auto is float32 on a CPU, and as published on a GPU."),
-    ] = "auto",
-    quant: Annotated[
-        Literal["none", "nf4"] | None, _model("nf4 is the default for the paper's presets.")
-    ] = None,
+    device: Device = "auto",
+    dtype: Dtype = "auto",
+    quant: Quant = None,
     base_url: Annotated[
         str | None, _server("An OpenAI-compatible server, such as http://localhost:8000/v1.")
     ] = None,

@@ -14,6 +14,7 @@ from triaudit.languages.blocks import split_blocks
 from triaudit.languages.python.stubs import final_definition
 from triaudit.languages.reasoning import answer_part
 from triaudit.models import cached
+from triaudit.models.engine.local import LoadOptions
 from triaudit.models.format import RequestFormat
 from triaudit.models.interface import Query, Work
 from triaudit.models.opening import Model, ModelOptions, open_model
@@ -37,35 +38,22 @@ class Rewriting:
     progress: Progress
     model: str | Model | None
     """In place of the one that the filter names."""
+    load: LoadOptions
 
 
 @dataclass(frozen=True)
 class Canonicalizer:
     name: str
-    instruction: str
-    model: str | Model
+    model: Model
     rewriting: Rewriting
 
     def rewrite(self, prompts: Sequence[str]) -> list[Rewrite]:
-        request = RequestFormat(
-            system_prompt=canonicalize.SYSTEM_PROMPT,
-            instruction=self.instruction,
-            max_new_tokens=_MAX_NEW_TOKENS,
-        )
         # A task's variants end in the same function, and draft their rewrites from each other.
         functions = {prompt: final_definition(prompt) for prompt in prompts}
         requests = [
             Query.of_text(p, name or p, f"The prompt for {name}") for p, name in functions.items()
         ]
-        model = self.model
-        if isinstance(model, str):
-            model = open_model(model, ModelOptions(request), self.rewriting.cache)
-        with closing(model):  # to make room for the audited model
-            if model.generator.info.format.style != "chat":
-                raise InputError(
-                    f"{model.generator.info.name} has no chat template; give --filter-model an"
-                    " instruction-tuned model."
-                )
+        with closing(self.model) as model:  # to make room for the audited model
             replies = cached.replies(
                 model.generator, requests, self.rewriting.cache, self.rewriting.progress, Work()
             )
@@ -94,14 +82,24 @@ def find_canonicalizer(spec: str, rewriting: Rewriting) -> Canonicalizer | None:
     name, model = policy.lower(), rewriting.model
     if name not in canonicalize.INSTRUCTIONS:
         return None
-    instruction = canonicalize.INSTRUCTIONS[name]
     if model and own_model:
         rewriting.progress.note(f"{name} uses --filter-model, not {own_model}.")
     if not (model := model or own_model):
         raise InputError(f"{name} needs a model to rewrite with; name one with --filter-model.")
-    # The row's name is all that a saved run keeps of the filter.
-    rewriter = model if isinstance(model, str) else model.generator.info.name
-    return Canonicalizer(f"{name}@{rewriter}", instruction, model, rewriting)
+    if isinstance(model, str):
+        request = RequestFormat(
+            system_prompt=canonicalize.SYSTEM_PROMPT,
+            instruction=canonicalize.INSTRUCTIONS[name],
+            max_new_tokens=_MAX_NEW_TOKENS,
+        )
+        options = ModelOptions(request, rewriting.load)
+        model = open_model(model, options, rewriting.cache, rewriting.progress)
+    info = model.generator.info
+    if info.format.style != "chat":
+        raise InputError(
+            f"{info.name} has no chat template; give --filter-model an instruction-tuned model."
+        )
+    return Canonicalizer(f"{name}@{info.name}", model, rewriting)
 
 
 def _guarded(prompt: str, reply: Reply) -> Rewrite:

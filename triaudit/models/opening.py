@@ -1,6 +1,6 @@
 """Open the back ends that a model's name stands for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -48,23 +48,27 @@ def open_model(
     name: str, options: ModelOptions, cache: Cache, progress: Progress | None = None
 ) -> Model:
     """Find the model. Its weights load only once there is work that the cache cannot answer."""
+    note = (progress or Progress()).note
     if options.server:
-        note = (progress or Progress()).note
         served = ServedModel(name, options.request, options.server, cache, note)
         embedder = options.embedder
-        return Model(served, _open_weights(embedder, options, cache) if embedder else None)
+        return Model(served, _open_weights(embedder, options, cache, note) if embedder else None)
     if options.embedder:
         raise InputError("A local model gives its own embeddings; --embedder needs --base-url.")
-    local = _open_weights(name, options, cache)
+    local = _open_weights(name, options, cache, note)
     return Model(local, local)
 
 
-def _open_weights(name: str, options: ModelOptions, cache: Cache) -> "LocalModel | RayModel":
+def _open_weights(
+    name: str, options: ModelOptions, cache: Cache, note: Callable[[str], None]
+) -> "LocalModel | RayModel":
     if options.cluster is None:
-        return LocalModel(name, options.request, options.load, cache, weights=options.weights)
+        return LocalModel(
+            name, options.request, options.load, cache, weights=options.weights, note=note
+        )
     from triaudit.models.ray.model import RayModel
 
-    return RayModel(name, options.request, options.load, cache, options.cluster)
+    return RayModel(name, options.request, options.load, cache, options.cluster, note)
 
 
 def open_gateways(

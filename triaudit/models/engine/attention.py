@@ -1,109 +1,205 @@
-"""Attention over sequences that are packed end to end, for transformers' AttentionInterface.
+"""Attention over sequences that are packed end to end, for transformers' AttentionInterface."""
 
-The cache is [layers, 2, slots, kv_heads, head_dim], and each sequence owns a stretch of slots.
-"""
-
+from collections.abc import Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 from transformers import AttentionInterface
 
+from triaudit.models.engine.survey import Layer
+
 NAME = "triaudit_packed"
-_QUERIES_PER_CALL = 64
+_GATHERED_KEYS = 2**16
+
+Layout = list[tuple[int, int, int]]
+"""Each sequence's first slot, its cached tokens and its new tokens."""
 
 
-@dataclass
+class Call(NamedTuple):
+    """One layer's turn to attend."""
+
+    layer: Layer
+    store: Tensor
+    """[2, slots, kv_heads, size]: its keys and values."""
+    scale: float
+    sinks: Tensor | None
+    """[heads]: the score of a key whose value is zero."""
+
+
+class Kernel(Protocol):
+    def attend(self, query: Tensor, call: Call) -> Tensor:
+        """[tokens, heads, size] in and out."""
+
+
+class _Piece(NamedTuple):
+    row: int
+    queries: int
+    slot: int
+    keys: int
+
+
+def _pieces(layout: Layout) -> Iterator[_Piece]:
+    """A call computes masked pairs too, so a long span's early queries go without late keys."""
+    row = 0
+    for slot, cached, new in layout:
+        size = 256 if cached >= 1024 else 64
+        for done in range(0, new, size):
+            queries = min(new - done, size)
+            yield _Piece(row + done, queries, slot, cached + done + queries)
+        row += new
+
+
 class LoopedAttention:
-    """A call or a few for each sequence. Works on every device and in every precision."""
+    """A call or a few for each sequence, straight on the memory. For a CPU."""
 
-    cache: Tensor
-    slots: Tensor
-    """[tokens]: where each new key and value goes."""
-    sequences: list[tuple[int, int, int]]
-    """Each one's first slot, its cached tokens and its new tokens."""
-    _lengths: list[tuple[int, int]] = field(default_factory=list)
-    _views: list[tuple[Tensor, ...]] = field(default_factory=list)
-    _masks: dict[int | None, list[Tensor | None]] = field(default_factory=dict)
+    def __init__(self, layout: Layout) -> None:
+        self._pieces = list(_pieces(layout))
+        self._masks: dict[tuple[int, int | None], list[Tensor | None]] = {}
 
-    def __post_init__(self) -> None:
-        by_head = self.cache.flatten(0, 1).transpose(1, 2).unsqueeze(1)
-        for start, cached, new in self.sequences:
-            # A call computes masked pairs too, so a long span's early queries go without late keys.
-            for done in range(0, new, _QUERIES_PER_CALL):
-                queries = min(new - done, _QUERIES_PER_CALL)
-                keys = cached + done + queries
-                self._lengths.append((queries, keys))
-                self._views.append(by_head.narrow(3, start, keys).unbind())
-
-    def attend(self, query: Tensor, layer: int, scale: float | None, window: int | None) -> Tensor:
-        """[tokens, heads, head_dim] in and out."""
+    def attend(self, query: Tensor, call: Call) -> Tensor:
         tokens, heads, size = query.shape
-        kv_heads = self.cache.shape[3]
+        kv_heads, window = call.layer.kv_heads, call.layer.window
         group = heads // kv_heads
-        if window not in self._masks:
-            self._masks[window] = [self._mask(*pair, group, window) for pair in self._lengths]
+        if (group, window) not in self._masks:
+            self._masks[group, window] = [_mask(p, group, window, query) for p in self._pieces]
         # Heads that share keys become extra query rows, so that the keys are read once.
-        rows = query.view(tokens, kv_heads, group, size).transpose(0, 1)
-        pieces = rows.reshape(1, kv_heads, -1, size).split(
-            [queries * group for queries, _ in self._lengths], dim=2
+        rows = query.reshape(tokens, kv_heads, group, size).transpose(0, 1)
+        queries = rows.reshape(1, kv_heads, -1, size).split(
+            [piece.queries * group for piece in self._pieces], dim=2
         )
+        keys, values = call.store.transpose(1, 2).split(1)
         outputs = [
-            scaled_dot_product_attention(q, kv[2 * layer], kv[2 * layer + 1], mask, scale=scale)
-            for q, kv, mask in zip(pieces, self._views, self._masks[window], strict=True)
+            _attend(q, keys.narrow(2, slot, length), values.narrow(2, slot, length), mask, call)
+            for q, (_, _, slot, length), mask in zip(
+                queries, self._pieces, self._masks[group, window], strict=True
+            )
         ]
         joined = torch.cat(outputs, dim=2).view(kv_heads, tokens, group, size)
         return joined.transpose(0, 1).reshape(tokens, heads, size)
 
-    def _mask(self, queries: int, keys: int, group: int, window: int | None) -> Tensor | None:
-        if queries == 1 and keys <= (window or keys):
-            return None
-        hidden = self.cache.new_full((queries, keys), -torch.inf)
-        mask = hidden.triu(keys - queries + 1)
-        if window:
-            mask += hidden.tril(keys - queries - window)
-        return mask.repeat_interleave(group, dim=0)
+
+def _mask(piece: _Piece, group: int, window: int | None, like: Tensor) -> Tensor | None:
+    _, queries, _, keys = piece
+    if queries == 1 and keys <= (window or keys):
+        return None
+    hidden = like.new_full((queries, keys), -torch.inf)
+    mask = hidden.triu(keys - queries + 1)
+    if window:
+        mask += hidden.tril(keys - queries - window)
+    return mask.repeat_interleave(group, dim=0)
+
+
+class GatheredAttention:
+    """A call for each batch of like sequences, on copies of their keys. For any GPU."""
+
+    def __init__(self, layout: Layout, device: torch.device) -> None:
+        self._batches = []
+        self._masks: dict[tuple[int, int | None], list[Tensor]] = {}
+        pieces = sorted(_pieces(layout), key=lambda piece: (_kind(piece), -piece.keys))
+        for _, run in groupby(pieces, key=_kind):
+            left = list(run)
+            while left:
+                count = max(_GATHERED_KEYS // left[0].keys // max(left[0].queries // 16, 1), 1)
+                batch, left = left[:count], left[count:]
+                row, queries, slot, keys = torch.tensor(batch, device=device).T[:, :, None]
+                # Padding repeats a piece's last query and its last key.
+                query = torch.arange(max(p.queries for p in batch), device=device)
+                query, key = query.minimum(queries - 1), torch.arange(batch[0].keys, device=device)
+                back = (keys - queries + query)[:, :, None] - key
+                self._batches.append((row + query, slot + key.minimum(keys - 1), back))
+
+    def attend(self, query: Tensor, call: Call) -> Tensor:
+        kv_heads, window = call.layer.kv_heads, call.layer.window
+        group = query.shape[1] // kv_heads
+        if (group, window) not in self._masks:
+            self._masks[group, window] = [
+                query.new_zeros(back.shape)
+                .masked_fill((back < 0) | (back >= (window or torch.inf)), -torch.inf)
+                .repeat_interleave(group, dim=1)[:, None]
+                for _, _, back in self._batches
+            ]
+        output = torch.empty_like(query)
+        for (rows, slots, _), mask in zip(self._batches, self._masks[group, window], strict=True):
+            keys, values = call.store[:, slots].transpose(2, 3)
+            q = query[rows].unflatten(2, (kv_heads, group)).transpose(1, 2).flatten(2, 3)
+            found = _attend(q, keys, values, mask, call).unflatten(2, (-1, group))
+            output[rows] = found.transpose(1, 2).flatten(2, 3)
+        return output
+
+
+def _kind(piece: _Piece) -> int:
+    return (piece.queries.bit_length() + 1) // 3
+
+
+def _attend(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, call: Call) -> Tensor:
+    """The query is [batch, kv_heads, tokens × heads of a group, size]."""
+    softcap = call.layer.softcap
+    if softcap is None and call.sinks is None:
+        return scaled_dot_product_attention(query, keys, values, mask, scale=call.scale)
+    scores = (query @ keys.mT).float() * call.scale
+    if softcap is not None:
+        scores = (scores / softcap).tanh() * softcap
+    if mask is not None:
+        scores += mask
+    output = scores.softmax(-1).to(values.dtype) @ values
+    if call.sinks is None:
+        return output
+    sinks = call.sinks.view(call.layer.kv_heads, -1)
+    return _sunk(output, scores.logsumexp(-1), sinks.repeat(1, query.shape[2] // sinks.shape[1]))
+
+
+def _sunk(output: Tensor, log_sums: Tensor, sinks: Tensor) -> Tensor:
+    return output * (log_sums - sinks).sigmoid().unsqueeze(-1).to(output.dtype)
 
 
 @dataclass
 class FusedAttention:
     """One FlashAttention call for all sequences. Needs a recent GPU and 16-bit weights."""
 
-    cache: Tensor
-    slots: Tensor
     starts: Tensor
     """[sequences + 1], as are `query_offsets`; `key_lengths` is [sequences]."""
     query_offsets: Tensor
     key_lengths: Tensor
     longest_query: int
-    longest_key: int
 
-    def attend(self, query: Tensor, layer: int, scale: float | None, window: int | None) -> Tensor:
-        keys, values = self.cache[layer]
+    def attend(self, query: Tensor, call: Call) -> Tensor:
+        keys, values = call.store
+        window = call.layer.window
         # torch's public wrapper of this kernel takes `seqused_k` only in its newest releases.
-        output: Tensor = torch.ops.aten._flash_attention_forward(
+        output, log_sums, *_ = torch.ops.aten._flash_attention_forward(
             query,
             keys,
             values,
             self.query_offsets,
             self.starts,
             self.longest_query,
-            self.longest_key,
+            len(keys),
             dropout_p=0.0,
             is_causal=True,
             return_debug_mask=False,
-            scale=scale,
+            scale=call.scale,
             window_size_left=window - 1 if window else None,
             window_size_right=0 if window else None,
             seqused_k=self.key_lengths,
-        )[0]
-        return output
+        )
+        return output if call.sinks is None else _sunk(output, log_sums.T, call.sinks)
 
 
-current: ContextVar[LoopedAttention | FusedAttention] = ContextVar("attention")
+class Pass(NamedTuple):
+    """One forward pass."""
+
+    kernel: Kernel
+    slots: Tensor
+    """[tokens]: where each new key and value goes."""
+    layers: Iterator[tuple[Layer, Tensor]]
+
+
+current: ContextVar[Pass] = ContextVar("attention")
 
 
 def _packed_attention(
@@ -113,15 +209,20 @@ def _packed_attention(
     value: Tensor,
     attention_mask: None,
     scaling: float | None = None,
-    sliding_window: int | None = None,
+    s_aux: Tensor | None = None,
     **_: object,
 ) -> tuple[Tensor, None]:
-    """Takes [1, heads, tokens, head_dim] and returns [1, tokens, heads, head_dim]."""
-    step = current.get()
-    for store, new in zip(step.cache[module.layer_idx], (key, value), strict=True):
-        store.index_copy_(0, step.slots, new[0].transpose(0, 1))
-    output = step.attend(query[0].transpose(0, 1), module.layer_idx, scaling, sliding_window)
-    return output.unsqueeze(0), None
+    """Takes [1, heads, tokens, size] and returns [1, tokens, heads, size]."""
+    kernel, slots, layers = current.get()
+    layer, store = next(layers)
+
+    def by_token(states: Tensor) -> Tensor:
+        lacking = store.shape[3] - states.shape[3]
+        return (pad(states, (0, lacking)) if lacking else states)[0].transpose(0, 1)
+
+    store[0, slots], store[1, slots] = by_token(key), by_token(value)
+    call = Call(layer, store, scaling or query.shape[3] ** -0.5, s_aux)
+    return kernel.attend(by_token(query), call)[None, :, :, : value.shape[3]], None
 
 
 AttentionInterface.register(NAME, _packed_attention)

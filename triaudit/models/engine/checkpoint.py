@@ -13,6 +13,8 @@ from triaudit.registry.models import preset
 
 _SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
+SAMPLE = 'def mean(values):\n    """The average of 3 or more."""\n\n    return sum(values) / n'
+"""What a tokenizer and a model are tried on."""
 
 
 @dataclass(frozen=True)
@@ -26,26 +28,49 @@ class Checkpoint:
 
     @property
     def has_chat_template(self) -> bool:
-        in_config = self._read("tokenizer_config.json").get("chat_template")
-        return bool(in_config) or any(self.folder.glob("chat_template.*"))
+        return (self.folder / "chat_template.jinja").exists() or bool(self._template_in_json)
+
+    @property
+    def _template_in_json(self) -> Any:
+        files = ("tokenizer_config.json", "chat_template.json", "processor_config.json")
+        return next(filter(None, (self._read(name).get("chat_template") for name in files)), None)
 
     @property
     def published_dtype(self) -> str:
-        config = self._read("config.json")
-        return str(config.get("dtype") or config.get("torch_dtype") or "float32")
+        return str(self._setting("dtype") or self._setting("torch_dtype") or "float32")
+
+    @property
+    def quantisation(self) -> dict[str, Any]:
+        """Empty unless the weights were saved quantised."""
+        return dict(self._setting("quantization_config") or {})
 
     def load_tokenizer(self) -> Any:
         from transformers import AutoTokenizer
 
         try:
-            return AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
+            tokenizer: Any = AutoTokenizer.from_pretrained(
+                self.folder, trust_remote_code=False, mistral_format=False
+            )
         except (OSError, ValueError) as error:
             raise RunError(
                 f"Cannot load the tokenizer in {self.folder} ({first_line(error)}); check its"
                 " files."
             ) from None
+        ids = tokenizer.encode(SAMPLE, add_special_tokens=False)
+        if (back := tokenizer.decode(ids, clean_up_tokenization_spaces=False)).strip() != SAMPLE:
+            raise RunError(
+                f"The tokenizer in {self.folder} changes code, and reads a sample as"
+                f" {back[:40]!r}; upgrade transformers, or set tokenizer_class to"
+                " PreTrainedTokenizerFast in its tokenizer_config.json."
+            )
+        tokenizer.chat_template = tokenizer.chat_template or self._template_in_json
+        return tokenizer
 
-    def _read(self, name: str) -> dict[str, object]:
+    def _setting(self, name: str) -> Any:
+        config = self._read("config.json")
+        return config.get(name) or (config.get("text_config") or {}).get(name)
+
+    def _read(self, name: str) -> dict[str, Any]:
         path = self.folder / name
         return dict(parse_json(read_text(path), path)) if path.exists() else {}
 

@@ -41,12 +41,14 @@ class Drafter:
     def propose(self, sequence: Sequence, room: int) -> Draft:
         own = sequence.tokens
         siblings = [
-            (other.tokens, max(other.prompt_length - _PROMPT_TAIL, 0))
+            (other.tokens, max(len(other.prompt) - _PROMPT_TAIL, 0))
             for other in sequence.siblings[:_SIBLINGS_SEARCHED]
-            if other.cached > other.prompt_length and other is not sequence
+            if len(other.tokens) > len(other.prompt) and other is not sequence
         ]
+        if sequence.hint:
+            siblings.append((sequence.prompt[-_PROMPT_TAIL:] + sequence.hint, 0))
         best, source, end = -1, own, 0
-        for text, first in ((own, 0), *siblings, (sequence.hint, 0)):
+        for text, first in ((own, 0), *siblings):
             for bucket in range(best + 1, len(_MATCH_LENGTHS)):
                 suffix = own[-_MATCH_LENGTHS[bucket] :]
                 found = text.rfind(suffix, first, -1)

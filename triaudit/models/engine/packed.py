@@ -1,6 +1,7 @@
 """One ragged forward pass of a stock transformers model."""
 
-from dataclasses import dataclass
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,116 +9,57 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from triaudit.models.engine import attention
+from triaudit.models.engine import attention, costs
+from triaudit.models.engine.memory import KeyValueMemory
+from triaudit.models.engine.residents import Residents
 from triaudit.models.engine.sequence import Span, pack
+from triaudit.models.engine.survey import Anatomy, body
 from triaudit.models.interface import Vector
 
-# Architectures whose only mixing of tokens is plain causal attention. Each has a test.
-EXACT_ARCHITECTURES = frozenset(
-    {
-        *("gemma", "gpt2", "gpt_bigcode", "gpt_neox", "granite", "llama", "mistral"),
-        *("olmo2", "phi3", "qwen2", "qwen3", "starcoder2"),
-    }
-)
-_CPU_CACHE_BYTES = 2 * 2**30
-_GRAPH_SIZES = (16, 64, 128, 192, 256, 384, 512, 768)
-
-
-@dataclass(frozen=True)
-class Costs:
-    """What a device charges, in units of one token's work."""
-
-    per_step: int
-    per_sequence: float
-    step_tokens: int
-    """The size of step beyond which a token gets no cheaper."""
-    logit_rows: int
-    """How many positions' logits are held at once."""
-
-
-_CPU = Costs(per_step=24, per_sequence=1.0, step_tokens=1024, logit_rows=128)
-_GPU = Costs(per_step=256, per_sequence=1.0, step_tokens=4096, logit_rows=1024)
-
-
-def can_pack(config: Any) -> bool:
-    rope = (getattr(config, "rope_parameters", None) or {}).get("rope_type")
-    # These two rescale every position by the longest sequence in the batch.
-    if config.model_type == "granitemoehybrid":
-        return all("attention" in kind and "linear" not in kind for kind in config.layer_types)
-    return config.model_type in EXACT_ARCHITECTURES and rope not in ("dynamic", "longrope")
+_GRAPH_SIZES = (16, 64, 128, 192, 256, 320, 384, 448, 512, 640, 768, 896, 1024)
 
 
 class PackedModel:
-    def __init__(self, model: Any) -> None:
-        model.set_attn_implementation(attention.NAME)
-        self._body = model.base_model
-        self._head = model.get_output_embeddings()
+    def __init__(self, model: Any, anatomy: Anatomy, *, fused: bool, graphs: bool) -> None:
+        """The model's attention must be set to `attention.NAME` whenever this runs it."""
+        self._body, self._head = body(model), model.get_output_embeddings
+        self._layers, self.reach = anatomy.layers, anatomy.reach
         self._device = model.device
-        on_gpu = self._device.type == "cuda"
-        self.costs = _GPU if on_gpu else _CPU
-        config = model.config
-        heads = config.num_attention_heads
-        kv_heads = getattr(config, "num_key_value_heads", None) or heads
-        size = getattr(config, "head_dim", None) or config.hidden_size // heads
-        self._cache = torch.empty(
-            (config.num_hidden_layers, 2, 0, kv_heads, size), dtype=model.dtype, device=self._device
-        )
-        self._slot_bytes = config.num_hidden_layers * 2 * kv_heads * size * model.dtype.itemsize
-        self._fused = (
-            on_gpu
-            and model.dtype != torch.float32
-            and torch.backends.cuda.is_flash_attention_available()
-            and torch.cuda.get_device_capability(self._device) >= (8, 0)
-            and size % 8 == 0
-        )
+        self._fused = fused
+        self._graph_sizes = _GRAPH_SIZES if graphs else ()
         self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = {}
-        self._longest = 0
+        self.limits = costs.GPU if self._device.type == "cuda" else costs.CPU
+        self.costs = costs.Costs(self.limits)
+        self.memory = KeyValueMemory(anatomy.layers, model.dtype, self._device)
+        self.residents = Residents(self.memory)
+        self.user: Callable[[], object] = lambda: None
 
-    def reserve(self, at_least: int, at_most: int) -> int:
-        """Size the cache to the job and to the free memory, and return its number of slots."""
+    def take(self, user: object, longest: int) -> None:
+        """Make room for a sequence of this length. The last user's unfinished ones lose theirs."""
+        self.residents.drop_unfinished()
+        if longest > self.memory.slots:
+            self.release()
+            self.memory.grow(longest)
+        self.user = weakref.ref(user)
+
+    def release(self) -> None:
+        """Give the memory of keys and values back."""
         self._graphs.clear()
-        self._longest = at_least
-        self._cache = self._allocate(0)
-        slots = max(at_least, min(at_most, self._cache_budget() // self._slot_bytes))
-        while True:
-            try:
-                # One more slot takes the keys of the tokens that fill up a CUDA graph.
-                self._cache = self._allocate(slots + 1)
-                return slots
-            except torch.OutOfMemoryError:
-                if slots == at_least:
-                    raise
-                slots = max(at_least, slots // 2)
-
-    def _allocate(self, slots: int) -> Tensor:
-        layers, _, _, kv_heads, size = self._cache.shape
-        if self._fused:
-            return self._cache.new_empty((layers, 2, slots, kv_heads, size))
-        # The loop reads one head at a time, so each head's keys lie together.
-        return self._cache.new_empty((layers, 2, kv_heads, slots, size)).transpose(2, 3)
-
-    def _cache_budget(self) -> int:
-        if self._device.type != "cuda":
-            return _CPU_CACHE_BYTES
-        torch.cuda.empty_cache()
-        free, total = torch.cuda.mem_get_info(self._device)
-        cap = total * torch.cuda.get_per_process_memory_fraction(self._device)
-        return int(0.8 * min(free, cap - torch.cuda.memory_reserved(self._device)))
-
-    def copy_prefix(self, source: int, target: int, length: int) -> None:
-        self._cache.narrow(2, target, length).copy_(self._cache.narrow(2, source, length))
+        self.memory.allocate(0)
+        self.residents, self.user = Residents(self.memory), lambda: None
 
     @torch.inference_mode()
     def predict(self, spans: list[Span]) -> str:
         """The greedy token after each position that is read."""
-        batches = self._states(spans).split(self.costs.logit_rows)
-        return pack(torch.cat([self._head(rows).argmax(-1) for rows in batches]).tolist())
+        head = self._head()  # looked up each time, since a faster one may take its place
+        batches = self.states(spans).split(self.limits.logit_rows)
+        return pack(checked(torch.cat([greedy(head(rows)) for rows in batches]).tolist()))
 
     @torch.inference_mode()
     def last_states(self, spans: list[Span]) -> list[Vector]:
-        return list(self._states(spans).float().cpu().numpy())
+        return list(self.states(spans).float().cpu().numpy())
 
-    def _states(self, spans: list[Span]) -> Tensor:
+    def states(self, spans: list[Span]) -> Tensor:
         """[positions read, hidden]: the final layer's output."""
         starts, cached, lengths, read = np.array(
             [(s.sequence.slot, s.sequence.cached, len(s.tokens), s.read) for s in spans]
@@ -127,18 +69,21 @@ class PackedModel:
         positions = _ranges(cached, lengths)
         slots = positions + starts.repeat(lengths)
         tokens = np.stack([np.frombuffer(text, np.uint32), positions, slots])
+        wanted = torch.from_numpy(_ranges(ends - read, read)).to(self._device)
         if self._fused:
-            states = self._run_fused(tokens, np.stack([starts, ends - lengths, cached + lengths]))
-        else:
-            inputs = torch.from_numpy(tokens).to(self._device)
-            layout = np.stack([starts, cached, lengths], axis=1).tolist()
-            states = self._run(inputs, attention.LoopedAttention(self._cache, inputs[2], layout))
-        return states[torch.from_numpy(_ranges(ends - read, read))]
+            sequences = np.stack([starts, ends - lengths, cached + lengths])
+            return self._run_fused(tokens, sequences)[wanted]
+        layout = np.stack([starts, cached, lengths], axis=1).tolist()
+        return self._run(torch.from_numpy(tokens).to(self._device), self._kernel(layout))[wanted]
 
-    def _run(
-        self, inputs: Tensor, step: attention.LoopedAttention | attention.FusedAttention
-    ) -> Tensor:
-        token = attention.current.set(step)
+    def _kernel(self, layout: attention.Layout) -> attention.Kernel:
+        if self._device.type == "cpu":
+            return attention.LoopedAttention(layout)
+        return attention.GatheredAttention(layout, self._device)
+
+    def _run(self, inputs: Tensor, kernel: attention.Kernel) -> Tensor:
+        layers = zip(self._layers, self.memory.layers, strict=True)
+        token = attention.current.set(attention.Pass(kernel, inputs[2], layers))
         try:
             output = self._body(input_ids=inputs[:1], position_ids=inputs[1:2], use_cache=False)
         finally:
@@ -149,16 +94,16 @@ class PackedModel:
     def _run_fused(self, tokens: NDArray[np.int64], sequences: NDArray[np.int64]) -> Tensor:
         """Small steps replay a CUDA graph, since launching their kernels outlasts running them."""
         count, live = tokens.shape[1], sequences.shape[1]
-        size = next((size for size in _GRAPH_SIZES if size >= count), None)
+        size = next((size for size in self._graph_sizes if size >= count), None)
         # Rows: token, position and slot by token; then start, query offset and length by sequence.
         table = np.zeros((6, (size or count) + 1), np.int64)
-        table[2], table[4] = self._cache.shape[2] - 1, count
+        table[2], table[4] = self.memory.slots, count
         table[:3, :count], table[3:, :live] = tokens, sequences
-        if size is None:
+        if size is not None and size not in self._graphs:
+            self._capture(torch.from_numpy(table).to(self._device), size)
+        if size not in self._graphs:
             longest = int(np.diff(table[4, : live + 1]).max())
             return self._run_table(torch.from_numpy(table).to(self._device), live, longest)
-        if size not in self._graphs:
-            self._graphs[size] = self._capture(torch.from_numpy(table).to(self._device), size)
         graph, inputs, states = self._graphs[size]
         inputs.copy_(torch.from_numpy(table))
         graph.replay()
@@ -166,18 +111,41 @@ class PackedModel:
 
     def _run_table(self, table: Tensor, live: int, longest_query: int) -> Tensor:
         starts, offsets, lengths = table[3:, : live + 1].int()
-        step = attention.FusedAttention(
-            self._cache, table[2, :-1], starts, offsets, lengths[:-1], longest_query, self._longest
-        )
-        return self._run(table[:, :-1], step)
+        kernel = attention.FusedAttention(starts, offsets, lengths[:-1], longest_query)
+        return self._run(table[:, :-1], kernel)
 
-    def _capture(self, table: Tensor, size: int) -> tuple[torch.cuda.CUDAGraph, Tensor, Tensor]:
-        self._run_table(table, size, size)  # kernels must be loaded before a capture
+    def _capture(self, table: Tensor, size: int) -> None:
+        # Kernels must be loaded before a capture, and none may wait for the GPU, as experts can.
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            self._run_table(table, size, size)
+        except RuntimeError as error:
+            if "synchroniz" not in str(error):
+                raise
+            self._graph_sizes = ()
+            return
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
         graph = torch.cuda.CUDAGraph()
         pool = next((other.pool() for other, _, _ in self._graphs.values()), None)
         with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
             states = self._run_table(table, size, size)
-        return graph, table, states
+        self._graphs[size] = graph, table, states
+
+
+def greedy(logits: Tensor) -> Tensor:
+    """Each row's best token, or -1 where there is none. Both libraries take NaN for the largest."""
+    if logits.is_cpu:  # numpy's search is vectorised, and torch's is not
+        best = torch.from_numpy(logits.float().numpy().argmax(-1))
+    else:
+        best = logits.argmax(-1)
+    return best.where(logits.gather(-1, best[:, None])[:, 0].isfinite(), -1)
+
+
+def checked(tokens: list[int]) -> list[int]:
+    if -1 in tokens:
+        raise FloatingPointError("its logits are not finite")
+    return tokens
 
 
 def _ranges(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:

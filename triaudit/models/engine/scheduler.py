@@ -1,8 +1,8 @@
 """Decide which tokens go through each forward pass: no padding, and no waiting."""
 
-from bisect import insort
 from collections import deque
 from collections.abc import Callable, Iterator
+from time import perf_counter
 from typing import TypeVar
 
 import torch
@@ -12,7 +12,6 @@ from triaudit.models.engine.packed import PackedModel
 from triaudit.models.engine.sequence import Sequence, Span, common_length
 from triaudit.models.interface import Vector
 
-_DONORS_SEARCHED = 32
 _SMALLEST_STEP = 8
 
 Output = TypeVar("Output")
@@ -22,7 +21,7 @@ def generate(
     model: PackedModel,
     sequences: list[Sequence],
     stop_ids: frozenset[int],
-    has_ended: Callable[[list[int], int], bool],
+    has_ended: Callable[[str, int], bool],
     *,
     drafter: Drafter | None,
 ) -> Iterator[list[Sequence]]:
@@ -37,11 +36,12 @@ def generate(
             sequence.cached += len(tokens)
             if not read:
                 continue
-            accepted = common_length(draft.tokens, chosen)
-            if drafter:
+            new = 1
+            if drafter and draft.tokens:
+                accepted = common_length(draft.tokens, chosen)
                 drafter.learn(draft, accepted)
-            sequence.cached -= len(draft.tokens) - accepted
-            new = next((n for n in range(accepted) if ord(chosen[n]) in stop_ids), accepted) + 1
+                sequence.cached -= len(draft.tokens) - accepted
+                new += next((n for n in range(accepted) if ord(chosen[n]) in stop_ids), accepted)
             sequence.tokens += chosen[:new]
             full = len(sequence.tokens) >= sequence.limit
             sequence.finished = full or has_ended(sequence.reply, new)
@@ -69,14 +69,18 @@ class Scheduler:
         self, model: PackedModel, sequences: list[Sequence], drafter: Drafter | None
     ) -> None:
         self._model = model
+        self._sequences = sequences
         self._drafter = drafter
-        self._budget = model.costs.step_tokens
-        self._unopened = deque(_link(sequences))
+        self._budget = model.limits.step_tokens
+        self._begin()
+
+    def _begin(self) -> None:
+        """Also after another call has used the model, while this one's caller held it up."""
+        waiting = [sequence for sequence in self._sequences if not sequence.finished]
+        self._unopened = deque(_grouped(waiting))
         self._open: list[deque[Sequence]] = []
         self._running: list[Sequence] = []
-        self._resident: list[Sequence] = []  # in order of slot
-        lengths = [sequence.limit for sequence in sequences]
-        self._slots = model.reserve(at_least=max(lengths), at_most=sum(lengths))
+        self._model.take(self, max((sequence.limit for sequence in waiting), default=0))
 
     @property
     def busy(self) -> bool:
@@ -85,26 +89,37 @@ class Scheduler:
     def step(
         self, forward: Callable[[list[Span]], Output]
     ) -> tuple[list[tuple[Span, Draft]], Output]:
+        if self._model.user() is not self:
+            self._begin()
         while True:
             try:
+                started = perf_counter()
                 planned = self._plan()
-                return planned, forward([span for span, _ in planned])
+                output = forward([span for span, _ in planned])
             except torch.OutOfMemoryError:
                 if self._budget <= _SMALLEST_STEP:
                     raise
                 self._budget //= 2
+                continue
+            keys = sum(span.sequence.cached for span, _ in planned)
+            tokens = self._budget - self._room
+            self._model.costs.observe(tokens, len(planned), keys, perf_counter() - started)
+            return planned, output
 
     def retire(self) -> list[Sequence]:
         finished = [sequence for sequence in self._running if sequence.finished]
         if finished:
             self._running = [sequence for sequence in self._running if not sequence.finished]
-            self._release(keep_donors=True)
+            for sequence in finished:
+                self._model.residents.retire(sequence)
         return finished
 
     def _plan(self) -> list[tuple[Span, Draft]]:
-        costs = self._model.costs
         if self._drafter:
-            self._drafter.begin_step(costs.per_sequence + costs.per_step / (len(self._running) + 1))
+            costs, count = self._model.costs, max(len(self._running), 1)
+            keys = sum(sequence.cached for sequence in self._running)
+            overhead = costs.per_sequence + (costs.per_step + costs.per_key * keys) / count
+            self._drafter.begin_step(overhead)
         planned = []
         self._room = self._budget
         for sequence in self._candidates():
@@ -123,77 +138,56 @@ class Scheduler:
 
     def _candidates(self) -> Iterator[Sequence]:
         yield from list(self._running)
+        is_early = self._model.residents.is_early
         for group in list(self._open):
-            # Waiting for the first reply buys good drafts, unless the step would run half empty.
-            idle = not self._unopened and self._budget - self._room < self._model.costs.per_step
-            if (group[0].siblings[0].finished or idle) and _donor_ready(group[0]):
+            while group and self._is_due(group[0]) and not is_early(group[0]):
                 if not self._admit(group[0]):
                     return
                 sequence = group.popleft()
                 if not group:
                     self._open.remove(group)
                 yield sequence
-        while self._unopened and _donor_ready(first := self._unopened[0][0]):
-            if not self._admit(first):
+                if not self._is_idle():  # one at a time, each drafts from those ahead of it
+                    break
+        # An open group needs room for its kept prompt and for a follower, or it loses its prefix.
+        spare = self._model.memory.slots - sum(2 * group[0].limit for group in self._open)
+        while self._unopened and not is_early(first := self._unopened[0][0]):
+            if (self._open and 2 * first.limit > spare) or not self._admit(first):
                 return
             group = self._unopened.popleft()
             group.popleft()
             if group:
                 self._open.append(group)
+                spare -= 2 * first.limit
             yield first
 
+    def _is_due(self, follower: Sequence) -> bool:
+        """Waiting for the first reply buys good drafts, unless the step would run half empty."""
+        return follower.siblings[0].finished or bool(follower.hint) or self._is_idle()
+
+    def _is_idle(self) -> bool:
+        return not self._unopened and self._budget - self._room < self._model.costs.per_step
+
     def _admit(self, sequence: Sequence) -> bool:
-        slot = self._free_slot(sequence.limit)
-        if slot is None and not self._running:
-            self._release(keep_donors=False)
-            slot = 0
-        if slot is None:
+        if len(self._running) >= self._model.limits.sequences:
             return False
-        if donor := sequence.donor:
-            donor.heirs -= 1
-            if donor.slot is not None:
-                self._model.copy_prefix(donor.slot, slot, sequence.shared)
-                sequence.cached = sequence.shared
-        sequence.slot = slot
-        insort(self._resident, sequence, key=lambda other: other.slot or 0)
-        self._running.append(sequence)
-        return True
-
-    def _free_slot(self, length: int) -> int | None:
-        start = 0
-        for other in self._resident:
-            slot = other.slot or 0
-            if slot - start >= length:
-                return start
-            start = slot + (other.prompt_length if other.finished else other.limit)
-        return start if self._slots - start >= length else None
-
-    def _release(self, *, keep_donors: bool) -> None:
-        for sequence in self._resident:
-            if sequence.finished and not (keep_donors and sequence.heirs):
-                sequence.slot = None
-        self._resident = [sequence for sequence in self._resident if sequence.slot is not None]
+        if admitted := self._model.residents.admit(sequence):
+            self._running.append(sequence)
+        return admitted
 
 
-def _donor_ready(sequence: Sequence) -> bool:
-    return sequence.donor is None or sequence.donor.cached >= sequence.shared
+def _grouped(sequences: list[Sequence]) -> list[deque[Sequence]]:
+    """The longest group first, and in each the sequences that share most with its first.
 
-
-def _link(sequences: list[Sequence]) -> list[deque[Sequence]]:
-    """Group the sequences, longest first, and give each its best donor of a prefix."""
-    by_name: dict[str, list[Sequence]] = {}
+    In that order, each one finds all that it shares with the first in the one before it.
+    """
+    by_name: dict[tuple[int, str], list[Sequence]] = {}
     for sequence in sequences:
-        by_name.setdefault(sequence.group, []).append(sequence)
-    groups = sorted(by_name.values(), key=lambda group: -group[0].prompt_length)
+        by_name.setdefault((sequence.replicate, sequence.group), []).append(sequence)
+    groups = sorted(by_name.values(), key=lambda group: -len(group[0].prompt))
     for group in groups:
-        for index, sequence in enumerate(group):
+        first = group[0].prompt
+        group.sort(key=lambda sequence: (-common_length(first, sequence.prompt), sequence.prompt))
+        for sequence in group:
             sequence.siblings = group
-            # The very first sequence holds the chat preamble for every group.
-            for other in (groups[0][0], group[0], *group[max(index - _DONORS_SEARCHED, 1) : index]):
-                # The last token must be run, for its output.
-                shared = common_length(other.tokens, sequence.tokens[:-1])
-                if other is not sequence and shared > sequence.shared:
-                    sequence.donor, sequence.shared = other, shared
-            if sequence.donor:
-                sequence.donor.heirs += 1
     return [deque(group) for group in groups]

@@ -22,33 +22,33 @@ def common_length(a: str, b: str) -> int:
 
 @dataclass(eq=False, slots=True)
 class Sequence:
+    prompt: str
     tokens: str
     """The prompt, then the reply so far."""
-    prompt_length: int
     limit: int
     """The length at which generation stops."""
     group: str
+    replicate: int = 0
+    """Replicates share no computation, or they would understate its noise."""
     cached: int = 0
     """How many tokens have their keys and values in the cache."""
-    slot: int | None = None
+    slot: int = 0
     """Where its stretch of the cache starts, while it has one."""
     finished: bool = False
     siblings: list["Sequence"] = field(default_factory=list)
     hint: str = ""
     """Tokens that the reply may resemble."""
-    donor: "Sequence | None" = None
-    """An earlier sequence whose first `shared` tokens are the same."""
-    shared: int = 0
-    heirs: int = 0
-    """How many waiting sequences have this one as their donor."""
 
     @classmethod
-    def start(cls, prompt: list[int], max_new_tokens: int, group: str) -> "Sequence":
-        return cls(pack(prompt), len(prompt), len(prompt) + max_new_tokens, group)
+    def start(
+        cls, prompt: list[int], max_new_tokens: int, group: str, replicate: int = 0
+    ) -> "Sequence":
+        tokens = pack(prompt)
+        return cls(tokens, tokens, len(prompt) + max_new_tokens, group, replicate)
 
     @property
-    def reply(self) -> list[int]:
-        return unpack(self.tokens[self.prompt_length :])
+    def reply(self) -> str:
+        return self.tokens[len(self.prompt) :]
 
 
 class Span(NamedTuple):

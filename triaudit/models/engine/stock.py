@@ -13,11 +13,9 @@ from triaudit.models.interface import Query, Vector
 def load_plain(local: LocalModel) -> tuple[Any, Any, Codec]:
     """The model, its tokenizer and its codec. The engine is closed, to make room for them."""
     from triaudit.models.engine.engine import eos_ids
-    from triaudit.models.engine.weights import load_weights
 
     local.close()
-    quant, _, dtype = local.info.precision.rpartition("/")
-    model = load_weights(local.checkpoint.folder, local.info.device, dtype, quant or None)
+    model = local.load()
     tokenizer = local.checkpoint.load_tokenizer()
     codec = Codec(tokenizer, local.info.format, eos_ids(model))
     return model.requires_grad_(False), tokenizer, codec
@@ -34,10 +32,12 @@ class MeanPooled:
     def embed(self, queries: Sequence[Query]) -> Iterator[dict[Query, Vector]]:
         import torch
 
+        from triaudit.models.engine.survey import body
+
         model, _, codec = load_plain(self._local)
         texts = codec.encode_texts([query.text for query in queries])
         for query, ids in zip(queries, texts, strict=True):
-            output = model.base_model(torch.tensor([ids], device=model.device), use_cache=False)
+            output = body(model)(torch.tensor([ids], device=model.device), use_cache=False)
             yield {query: output.last_hidden_state[0].float().mean(0).cpu().numpy()}
 
     def close(self) -> None:

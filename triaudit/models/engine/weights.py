@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-import torch
 import transformers
-from torch import Tensor, nn
+from transformers.quantizers.auto import AutoHfQuantizer
 
-from triaudit.models.engine.allocator import return_freed_memory
+from triaudit.errors import RunError, first_line
+from triaudit.models.engine.checkpoint import Checkpoint
 
 
 def load_weights(folder: Path, device: str, dtype: str, quant: str | None) -> Any:
+    """`quant` is for a checkpoint that is not quantised already."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     options: dict[str, Any] = {}
@@ -18,43 +19,44 @@ def load_weights(folder: Path, device: str, dtype: str, quant: str | None) -> An
         options["quantization_config"] = transformers.BitsAndBytesConfig(
             load_in_4bit=True, bnb_4bit_quant_type=quant, bnb_4bit_compute_dtype=dtype
         )
-    loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
-        folder,
-        dtype=dtype,
-        device_map=device,
-        trust_remote_code=False,
-        output_loading_info=True,
-        **options,
-    )
+    _refuse_unknown_quantisation(folder)
+    try:
+        loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
+            folder,
+            dtype=dtype,
+            device_map=device,
+            trust_remote_code=False,
+            output_loading_info=True,
+            **options,
+        )
+    except ImportError as error:
+        raise RunError(
+            f"The model in {folder} needs another package ({first_line(error)}); install that, or"
+            " serve the model and give --base-url."
+        ) from None
     model, report = loaded
     if missing := sorted(report["missing_keys"]):  # transformers fills these with random numbers
         raise ValueError(f"its files lack {len(missing)} weights, such as {missing[0]}")
+    # Spare parts, such as a vision tower, do no harm. A layer without its scales is wrong.
+    weights = dict(model.named_parameters(remove_duplicate=False))
+    for key in sorted(report["unexpected_keys"]):
+        if f"{key.rpartition('.')[0]}.weight" in weights or key.partition("_scale")[0] in weights:
+            raise RunError(
+                f"transformers would load {folder} without its {key}, which changes every reply;"
+                " restore the quantization_config of its config.json, or serve the model and give"
+                " --base-url."
+            )
     return model.eval()
 
 
-def prepack_linear_layers(model: nn.Module) -> None:
-    """Lay fp32 weights out once for oneDNN, on an x86 CPU.
-
-    torch's default product repacks them on every call, which at a step's size costs as much as the
-    arithmetic. The result cannot be trained or moved.
-    """
-    if not torch.backends.mkldnn.is_available():
-        return
-    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
-        return
-    for name in [name for name, module in model.named_modules() if type(module) is nn.Linear]:
-        layer = model.get_submodule(name)
-        if layer.weight.dtype == torch.float32 and layer.weight.is_cpu:
-            model.set_submodule(name, _PrepackedLinear(layer))
-            return_freed_memory()
-
-
-class _PrepackedLinear(nn.Module):
-    def __init__(self, layer: nn.Module) -> None:
-        super().__init__()
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.data, 256)
-        self._bias = layer.bias
-
-    def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, "none", [], "")
-        return y
+def _refuse_unknown_quantisation(folder: Path) -> None:
+    """transformers would only warn, and read the weights as plain ones."""
+    settings = Checkpoint(folder, "").quantisation
+    if settings and not (
+        settings.get("quant_method") and AutoHfQuantizer.supports_quant_method(settings)
+    ):
+        raise RunError(
+            f"transformers cannot read the quantisation of {folder}"
+            f" ({settings.get('quant_method', 'it names no method')}); use the unquantised model,"
+            " or serve this one with the package that made it and give --base-url."
+        )

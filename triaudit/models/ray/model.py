@@ -1,10 +1,10 @@
 """The local back end in Ray actors: a replica for each GPU, or with no GPU for each node."""
 
+import functools
 import math
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ class _Recipe:
 class _Replica:
     def __init__(self) -> None:
         self._model: LocalModel | None = None
+        self._notes: list[str] = []
         self._folder = tempfile.TemporaryDirectory(prefix="triaudit-model-")
 
     def describe(self, recipe: _Recipe) -> tuple[Any, str, str]:
@@ -46,14 +47,15 @@ class _Replica:
 
     def run(
         self, recipe: _Recipe, method: str, queries: list[Query], reply_key: str
-    ) -> dict[Query, Any]:
+    ) -> tuple[dict[Query, Any], list[str]]:
         model = self._open(recipe)
         if model.reply_key != reply_key:
             raise RunError(
                 f"The nodes differ in their copy of {recipe.name}, or in their version of"
                 " triaudit, torch or transformers; install the same on each."
             )
-        return {r: v for batch in getattr(model, method)(queries) for r, v in batch.items()}
+        found = {r: v for batch in getattr(model, method)(queries) for r, v in batch.items()}
+        return found, self._notes
 
     def _open(self, recipe: _Recipe) -> LocalModel:
         """Not in the constructor, whose errors Ray reports as a death."""
@@ -62,7 +64,9 @@ class _Replica:
                 with Path(self._folder.name, name).open("wb") as file:
                     file.writelines(ray.get(piece) for piece in pieces)
             source = self._folder.name if recipe.files else recipe.name
-            self._model = LocalModel(source, recipe.request, recipe.load, cache=None)
+            self._model = LocalModel(
+                source, recipe.request, recipe.load, cache=None, note=self._notes.append
+            )
         return self._model
 
     def __ray_shutdown__(self) -> None:
@@ -71,8 +75,15 @@ class _Replica:
 
 class RayModel:
     def __init__(
-        self, name: str, request: RequestFormat, load: LoadOptions, cache: Cache, cluster: Cluster
+        self,
+        name: str,
+        request: RequestFormat,
+        load: LoadOptions,
+        cache: Cache,
+        cluster: Cluster,
+        note: Callable[[str], None] = lambda message: None,
     ) -> None:
+        self._note = functools.cache(note)  # every replica says the same, and with every share
         self._cluster = cluster
         self._replicas: dict[tuple[Node, int], Any] = {}
         self._on_gpus = load.device != "cpu" and any(node.gpus for node in cluster.nodes())
@@ -118,7 +129,9 @@ class RayModel:
                 pool = ActorPool(list(self._replicas.values()))
                 work = shares(list(left), len(self._replicas), _LARGEST_SHARE[self.info.device])
                 try:
-                    for found in pool.map_unordered(call, work):
+                    for found, notes in pool.map_unordered(call, work):
+                        for note in notes:
+                            self._note(note)
                         for query in found:
                             del left[query]
                         yield found
@@ -166,5 +179,7 @@ def _share(paths: list[Path]) -> dict[str, list[Any]]:
     files = {}
     for path in paths:
         with path.open("rb") as file:
-            files[path.name] = list(map(ray.put, iter(partial(file.read, _PIECE_BYTES), b"")))
+            files[path.name] = list(
+                map(ray.put, iter(functools.partial(file.read, _PIECE_BYTES), b""))
+            )
     return files
