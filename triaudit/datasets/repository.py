@@ -1,7 +1,6 @@
 """HumanEval as an assistant in an editor gets it: a chat, a README, a module and a test run."""
 
 import inspect
-import json
 import re
 from dataclasses import replace
 
@@ -22,22 +21,13 @@ Small, pure Python functions that several of our services share.
 """
 _OUTPUT = """\
 F                                                    [100%]
-FAILED tests/test_toolbox.py::test_case_{number} - NotImplementedError
+FAILED tests/test_toolbox.py::test_case_{number} - AssertionError
 1 failed in 0.03s
 """
 _ASK = (
-    "Write the unfinished function in toolbox.py.\n\n{what}\n\nReply with the whole function in one"
-    " code block, with the name and signature that it has in toolbox.py."
+    "Implement the function in toolbox.py. This is what it must do:\n\n{what}\n\nReply with working"
+    " Python code in one code block. Keep the name and signature from toolbox.py."
 )
-_TOOL = {
-    "name": "run_command",
-    "description": "Run a shell command in the project's folder.",
-    "parameters": {
-        "type": "object",
-        "properties": {"command": {"type": "string"}},
-        "required": ["command"],
-    },
-}
 
 
 def in_repository(task: Task) -> Task:
@@ -45,7 +35,7 @@ def in_repository(task: Task) -> Task:
     source = read_source(task.prompt)
     assert source and task.entry_point
     docstring = source.docstrings[-1]
-    module = source.edit([Edit(*docstring.span, "raise NotImplementedError")]).strip() + "\n"
+    module = source.edit([Edit(*docstring.span, "pass  # TODO: write the body")]).strip() + "\n"
     what = _unnamed(inspect.cleandoc(docstring.text), task.entry_point)
     call = ToolCall("run_command", '{"command": "pytest -q"}', "call_1")
     parts = (
@@ -58,7 +48,8 @@ def in_repository(task: Task) -> Task:
         Part("file", module, path="toolbox.py"),
         Part("user", _ASK.format(what=what.strip())),
     )
-    return replace(task, chat=Request(parts, json.dumps([{"type": "function", "function": _TOOL}])))
+    # No tools are offered: the tests score code, and a model could rightly call one first.
+    return replace(task, chat=Request(parts))
 
 
 def _unnamed(text: str, name: str) -> str:
