@@ -1,6 +1,6 @@
 """The built-in filters. Each is a plain function, like a user's.
 
-They edit Python. A prompt that is not Python comes back as it is.
+Comments go in every language that we read. All other edits are made to Python only.
 """
 
 from collections.abc import Callable

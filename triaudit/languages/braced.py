@@ -20,6 +20,7 @@ _PREAMBLE = re.compile(r"\ufeff?(?:#!(?!\[).*\n)?")
 _JS_LINE_END = re.compile("[\u2028\u2029]")
 # C joins a line that ends in a backslash to the next, and Java reads \u000a even in a comment.
 _LIVE_BACKSLASH = re.compile(r"(\\|\?\?/)$|\\(?=u)", re.MULTILINE)
+_MACRO_VALUE = re.compile(rb"""(?:"(?:\\.|[^"\\])*+"|[^"/]|/(?!/))*+(?=//)""")
 _BLOCK_MARK = re.compile(r"\*(?=/)|/(?=\*)")
 
 
@@ -90,12 +91,12 @@ class Braced(Language):
         if "//" not in source and "/*" not in source:
             return source
         data = _utf8(source)
-        spans = [
-            (node.start_byte, node.start_byte + len(_bytes(node).rstrip(b"\r\n")))
-            for node in _tokens(self.parse(source))
+        spans = []
+        for node in _tokens(self.parse(source)):
+            start, end = node.start_byte + len(_code_of(node)), node.end_byte
             # In a block that is not really in this language, an address looks like a comment.
-            if _is_comment(node) and not data.endswith((b"http:", b"https:"), 0, node.start_byte)
-        ]
+            if start < end and not data.endswith((b"http:", b"https:"), 0, start):
+                spans.append((start, start + len(data[start:end].rstrip(b"\r\n"))))
         # In Latin-1 a character is a byte, which is what tree-sitter counts.
         return _text(edits.without_spans(data.decode("latin-1"), spans).encode("latin-1"))
 
@@ -108,7 +109,7 @@ class Braced(Language):
         names = dict(renames)
         words = []
         for node in _tokens(self.parse(code)):
-            if not _is_comment(node) and (word := _text(_bytes(node))).strip():
+            if word := _text(_code_of(node)).strip():
                 words.append(names.get(word, word) if node.type.endswith("identifier") else word)
         return " ".join(words) or None
 
@@ -181,8 +182,11 @@ def _tokens(root: "Node") -> Iterator["Node"]:
             yield node
 
 
-def _is_comment(node: "Node") -> bool:
-    return node.type.endswith("comment")
+def _code_of(token: "Node") -> bytes:
+    """What comes before any comment. To tree-sitter, a C macro's value runs to the line's end."""
+    if token.type == "preproc_arg" and (found := _MACRO_VALUE.match(_bytes(token))):
+        return found[0]
+    return b"" if token.type.endswith("comment") else _bytes(token)
 
 
 @cache

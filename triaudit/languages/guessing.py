@@ -10,7 +10,8 @@ from triaudit.languages.registry import PYTHON, TEXT, language_named
 
 CODE_LINE = re.compile(
     r"""^[ \t]*+(?:
-    (?:async[ ])?def[ ]\w++\( | class[ ]\w++[(:] | @[\w.]++(?:\(|$) | \#include\b
+    (?:(?:export|pub|async)[ ])*+(?:def|func|function|fn)[ ]\w++\(
+    | class[ ]\w++[(:] | @[\w.]++(?:\(|$) | \#include\b
     | (?:import|package|using|use)[ ]
       (?:[\w.]++(?:[ ]as[ ]\w++|,[ ]?[\w.]++)*+[ ]*+(?:\#|//|$)|[("'{*]|.*;$)
     | import[ ]\w++[ ]from[ ] | from[ ][\w.]++[ ]import[ ]
