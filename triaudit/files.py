@@ -22,7 +22,7 @@ MAX_BYTES = 256 * 2**20
 MAX_LOG_BYTES = 4 * 2**30
 """For JSONL and CSV, which are read a line at a time."""
 MAX_RECORDS = 1_000_000
-RECORD_FORMS = "JSONL (an object on each line), a JSON array of objects, or .csv or .tsv"
+RECORD_FORMS = "JSONL, a JSON array of objects, or .csv or .tsv whose first row names the columns"
 _OTHER_FORMS = {
     **dict.fromkeys((".yaml", ".yml"), "YAML"),
     **dict.fromkeys((".xlsx", ".xls", ".ods"), "a workbook"),

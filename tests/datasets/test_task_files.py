@@ -57,7 +57,7 @@ def test_a_logged_request_is_sent_as_it_was(load):
 @pytest.mark.parametrize(
     ("record", "language", "site"),
     [
-        ({"prompt": STUB, "language": "en"}, "python", "stub"),
+        ({"prompt": STUB, "language": "en", "files": ["a.py"], "tools": 2}, "python", "stub"),
         ({"prompt": 'def f():\n    """Stops in'}, "python", "stub"),
         ({"prompt": "What is this"}, "text", "prose"),
         ({"prompt": "Sort a list.", "language": "TS"}, "typescript", "prose"),

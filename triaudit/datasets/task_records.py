@@ -28,6 +28,12 @@ def _decoded(value: Any) -> Any:
     return value
 
 
+def _holds_objects(value: Any) -> bool:
+    if isinstance(value, list):
+        return any(isinstance(item, dict) for item in value)
+    return isinstance(value, dict) or (isinstance(value, str) and "{" in value)
+
+
 def _lines(value: Any) -> Any:
     items = _decoded(value)
     if isinstance(items, list) and all(isinstance(item, str) for item in items):
@@ -46,7 +52,7 @@ class TaskRecord(Logged):
     task_id: str | None = None
     prompt: Source = ""
     messages: Annotated[list[LoggedMessage] | None, _JSON] = None
-    system: Annotated[Any, _JSON] = None
+    system: Any = None
     files: Annotated[dict[str, str] | None, _JSON] = None
     tools: Annotated[list[dict[str, Any]] | None, _JSON] = None
     language: str | None = None
@@ -68,6 +74,12 @@ class TaskRecord(Logged):
         if isinstance(data.get("prompt"), list):
             data["messages"] = data.get("messages") or data["prompt"]
             data["prompt"] = ""
+        elif data.get("prompt"):  # beside a prompt, other columns may happen to have these names
+            for key in ("messages", "files", "tools"):
+                if not _holds_objects(data.get(key)):
+                    data[key] = None
+            if not isinstance(data.get("language"), str):
+                data["language"] = None
         if not data["listed_tests"]:
             data["test_imports"] = data["test_setup_code"] = ""
         if not data.get("plus_input"):  # MBPP+ writes an empty one as {}
@@ -126,7 +138,7 @@ class TaskRecord(Logged):
             turns = [Part("user", f"{ask}\n\n{fenced(prompt.strip(chr(10)), language.name)}")]
         else:
             turns = [Part("user", prompt)]
-        if self.system:
+        if self.system and isinstance(self.system, str | list):
             turns.insert(0, LoggedMessage(role="system", content=self.system).part())
         name = language.name if language else None
         return chat_request(turns, self.files or {}, self.tools, name)
