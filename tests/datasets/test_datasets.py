@@ -6,6 +6,7 @@ import threading
 from functools import partial
 
 import pytest
+from network import needs_network
 
 from triaudit.cache import cache_dir, digest
 from triaudit.datasets import loading
@@ -22,10 +23,8 @@ STUB = 'def double(x):\n    """Twice x."""\n    raise NotImplementedError\n'
 
 
 def fetched(name):
-    try:
+    with needs_network():
         return load_tasks(name)
-    except RunError as error:
-        pytest.skip(str(error))
 
 
 def save(folder, files):
@@ -35,6 +34,7 @@ def save(folder, files):
     return str(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "count", "first"),
     [
@@ -52,6 +52,7 @@ def test_shipped_datasets(name, count, first):
     assert load_tasks(name, limit=2) == tasks[:2]
 
 
+@pytest.mark.slow
 def test_mbpp_prompts_are_stubs_with_three_assertions():
     mbpp, plus = fetched("mbpp"), fetched("mbpp+")
     assert len({task.task_id for task in mbpp} & {task.task_id for task in plus}) == 224

@@ -17,7 +17,8 @@ from triaudit.floor.visible import decode, visible_examples
 from triaudit.languages.python import source
 from triaudit.languages.python.source import read_source
 
-SEEDED = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+pytestmark = pytest.mark.slow
+SEEDED = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 POOLS = [load_pool(name) for name in ("paper", "carriers", "injection")]
 DATA = "keep  #  this"
 

@@ -139,6 +139,7 @@ def verdict(runner, task, reply):
     return runner.submit(task, extract(reply, task.prompt, task.entry_point))
 
 
+@pytest.mark.slow
 def test_labelled_replies(runner, humaneval):
     futures = {c["name"]: verdict(runner, humaneval[c["task_id"]], c["reply"]) for c in LABELLED}
     found = {name: future.result().passed for name, future in futures.items()}

@@ -93,6 +93,7 @@ def test_replies_are_compared_by_all_their_code():
     assert form(RIGHT) == form(f"Sure!\n{RIGHT.replace('1', '(1)  # one')}Enjoy.")
     assert form(RIGHT) != form(f"{RIGHT}Also:\n```sh\nmake\n```")
     assert form(RIGHT + "```\n1 -> ?\n```") not in (None, form(RIGHT))
+    assert form("x = 1\n    return x") is not None
     assert form("```python\ndef f(:\n```") is None
     assert canonical_reply("```\nf( x ) // a\n```", "go") == canonical_reply("f(x)", "go")
 

@@ -25,7 +25,8 @@ _README = Part(
 _SUFFIX = re.compile(r"(?<=\w)\.[a-z]{1,4}\b(?!\()")
 
 
-def _text(content: Any) -> Any:
+def content_text(content: Any) -> Any:
+    """A message's content is a string or a list of parts."""
     if not isinstance(content, list):
         return "" if content is None else content
     texts = []
@@ -63,7 +64,7 @@ class LoggedMessage(Logged):
         Literal["system", "developer", "user", "assistant", "tool"],
         BeforeValidator(lambda role: str(role).strip().lower()),
     ]
-    content: Annotated[str, BeforeValidator(_text)] = ""
+    content: Annotated[str, BeforeValidator(content_text)] = ""
     tool_calls: list[LoggedCall] | None = None
     tool_call_id: str | None = None
 

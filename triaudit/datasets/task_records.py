@@ -9,7 +9,7 @@ from triaudit.core.languages import Language
 from triaudit.core.requests import Part, Request
 from triaudit.core.tasks import PlusSuite, Suite, Task
 from triaudit.datasets.benchmarks import mbpp_stub
-from triaudit.datasets.chats import MAX_CHARS, Logged, LoggedMessage, chat_request
+from triaudit.datasets.chats import MAX_CHARS, Logged, LoggedMessage, chat_request, content_text
 from triaudit.datasets.task_tests import suite_of
 from triaudit.errors import InputError
 from triaudit.languages.edits import fenced, with_lf
@@ -139,7 +139,7 @@ class TaskRecord(Logged):
         else:
             turns = [Part("user", prompt)]
         if self.system and isinstance(self.system, str | list):
-            turns.insert(0, LoggedMessage(role="system", content=self.system).part())
+            turns.insert(0, Part("system", content_text(self.system), trusted=True))
         name = language.name if language else None
         return chat_request(turns, self.files or {}, self.tools, name)
 

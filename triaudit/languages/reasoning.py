@@ -6,7 +6,7 @@ from triaudit.languages.edits import with_lf
 
 _QUOTED = (
     r'''""".*?"""|\'\'\'.*?\'\'\''''
-    r"""|"(?:\\.|[^"\\\n])*+"|(?<![^\Wrbf])'(?:\\.|[^'\\\n])*+'|(?<!`)`[^`\n]++`(?!`)"""
+    r"""|"(?:\\.|[^"\\\n]){,500}+"|(?<![^\Wrbf])'(?:\\.|[^'\\\n]){,500}+'|(?<!`)`[^`\n]++`(?!`)"""
     r"|(?:#|//) [^\n<]*+(?<= )<[^\s>]++>"
 )
 _END_TOKEN = r"<\|(?:im_end|endoftext|end_of_text|eot_id|end|return|EOT|file_sep)\|>|</s>\s*\Z"

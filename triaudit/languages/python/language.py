@@ -47,6 +47,9 @@ class Python(Language):
 
 
 def as_module(code: str) -> str:
-    """Code that begins indented, as a function's body does, in a form that parses if any does."""
-    forms = (code, textwrap.dedent(code), f"def _():\n{code}")
+    """Code that begins indented, as a function's body does, in a form that parses if any does.
+
+    A server may have stripped the indent of its first line.
+    """
+    forms = (code, textwrap.dedent(code), f"def _():\n{code}", f"def _():\n    {code}")
     return next(filter(parse, forms), code)

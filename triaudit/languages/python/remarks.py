@@ -10,7 +10,7 @@ _TOKEN = re.compile(
         # From Python 3.12, the field of an f-string may hold the string's own quotes.
         | (?:(?<=[fF])|(?<=[fF][rR]))(?P<quote>["'])
           (?:\{\{|\{[^{}\n]*+\}|\\.|(?!(?P=quote))[^\\\n])*+(?P=quote)
-        | "(?:\\\r\n|\\.|[^"\\\n])*+" | '(?:\\\r\n|\\.|[^'\\\n])*+'))
+        | "(?:\\\r\n|\\.|[^"\\\n])*+"? | '(?:\\\r\n|\\.|[^'\\\n])*+'?))
     | (?P<opens>[(\[{]) | (?P<closes>[)\]}])""",
     re.VERBOSE | re.DOTALL,
 )
