@@ -24,7 +24,7 @@ from triaudit.files import read_text
 from triaudit.languages.python.extract import extract
 from triaudit.registry.datasets import DatasetEntry
 from triaudit.registry.loading import load, locate
-from triaudit.sandbox.runner import usable_cores
+from triaudit.sandbox.workers import usable_cores
 
 EVALPLUS = """
 import sys, types

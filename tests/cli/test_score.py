@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from triaudit.audit.scoring import read_samples
+
 EXAMPLES = Path(__file__).parents[2] / "examples" / "tasks"
 RIGHT, WRONG = "    return len(string)\n", "    return 0\n"
 
@@ -23,7 +25,7 @@ def test_each_task_weighs_the_same_and_gaps_are_stated(cli, samples):
         {"task_id": "HumanEval/23", "reply": RIGHT},
         {"task_id": "HumanEval/53", "solution": "def add(x, y): return x + y"},
         {"task_id": 23, "completion": WRONG},
-        {"Task_ID": "humaneval/23", "reply": ""},
+        {"Task_ID": "humaneval/23", "reply": None},
         {"task_id": "HumanEval/99", "reply": ""},
     )
     done = cli("score", path, "--json", "--limit", 60)
@@ -35,6 +37,7 @@ def test_each_task_weighs_the_same_and_gaps_are_stated(cli, samples):
         ("HumanEval/23", False, "no_code"),
     ]
     assert "58 of 60 tasks" in done.err
+    assert "empty or null count as failed: HumanEval/23" in done.err
     assert "1 of 5 samples" in done.err
 
 
@@ -59,6 +62,15 @@ def test_bad_sample(cli, samples, record, message):
     done = cli("score", samples(record))
     assert (done.code, done.out) == (2, "")
     assert message in done.err
+
+
+@pytest.mark.parametrize("empty", [{"completion": ""}, {"completion": None}, {"reply": None}, {}])
+def test_missing_reply_fails_and_is_not_scored_on_the_reference(humaneval, samples, empty):
+    path = samples(
+        {"task_id": 23, "completion": WRONG, "solution": RIGHT},
+        {"task_id": 23, "solution": RIGHT, **empty},
+    )
+    assert [text for _, text in read_samples(path, list(humaneval.values()))] == [WRONG, ""]
 
 
 def test_task_without_tests(cli, samples):

@@ -160,8 +160,8 @@ def test_data_files_reach_the_tests_exactly_as_saved(tmp_path):
     (tmp_path / "data/a.csv").write_bytes(b"\xef\xbb\xbfa\r\nb\r")
     assert dict(load_tasks(folder)[0].suite.files)["data/a.csv"] == "\ufeffa\r\nb\r"
     (tmp_path / "data/b.txt.gz").write_bytes(gzip.compress(b"b"))
-    with pytest.raises(InputError, match=r"b\.txt\.gz is not UTF-8 text"):
-        load_tasks(folder)
+    text = dict(load_tasks(folder)[0].suite.files)["data/b.txt.gz"]
+    assert gzip.decompress(text.encode("utf-8", "surrogateescape")) == b"b"
 
 
 def test_a_finished_function_keeps_its_last_statement(tmp_path):

@@ -90,7 +90,7 @@ def test_a_local_cluster_is_private_and_runs_tests_in_the_sandbox(tmp_path):
     assert not escaped.exists()
     assert result.rows[0].pass_at_1 == 0.5
     assert [node["NodeManagerAddress"] for node in seen["nodes"]] == ["127.0.0.1"]
-    assert [actor["ActorClassName"] for actor in seen["actors"]] == ["_Sandbox"]
+    assert [actor["ActorClassName"] for actor in seen["actors"]] == ["LocalWorkers"]
     assert "dashboard" not in seen["processes"]
     assert not ray.is_initialized()
 

@@ -10,7 +10,7 @@ from triaudit.datasets.loading import load_tasks
 from triaudit.errors import InputError, RunError
 from triaudit.languages.python.extract import extract
 from triaudit.sandbox.runner import Runner, Value
-from triaudit.sandbox.workers import Workers
+from triaudit.sandbox.workers import LocalWorkers
 
 DOUBLE = Task(
     "d", "def f(x):\n", "f", "def f(x):\n    return x * 2\n", ScriptSuite("assert f(2) == 4")
@@ -143,7 +143,7 @@ def test_tests_that_cannot_run_are_not_the_models_failure(runner, task, message)
     ],
 )
 def test_tests_that_the_sandbox_refuses_are_not_the_models_failure(runner, task):
-    with pytest.raises(RunError, match=r"cannot run.*subprocess"):
+    with pytest.raises(RunError, match="sandbox refuses starting or signalling a process"):
         reason(runner, task, DOUBLE.reference)
 
 
@@ -163,21 +163,22 @@ def test_references_go_first_and_then_the_answers_to_the_slowest(monkeypatch):
     def run(self, job):
         submitted.wait()
         order.append(job["source"])
-        return {"reason": "passed", "seconds": int(job["source"])}
+        return {"reason": "passed", "seconds": int(job["source"]), "tricks": []}
 
-    monkeypatch.setattr(Workers, "run", run)
-    monkeypatch.setattr("triaudit.sandbox.runner.usable_cores", lambda: 1)
+    monkeypatch.setattr(LocalWorkers, "run", run)
+    monkeypatch.setattr("triaudit.sandbox.workers.usable_cores", lambda: 1)
     answer = extract(DOUBLE.reference, DOUBLE.prompt, "f")
+    tasks = [replace(DOUBLE, suite=ScriptSuite(seconds, pinned=True)) for seconds in "192"]
     with Cache() as cache, Runner(cache) as runner:
-        futures = [runner.submit(with_tests(seconds), answer) for seconds in "192"]
+        futures = [runner.submit(task, answer) for task in tasks]
         submitted.set()
         assert all(future.result().passed for future in futures)
     assert "".join(order) == "192" + "921"
 
 
 def test_each_job_runs_once_until_something_changes(monkeypatch):
-    jobs, run = [], Workers.run
-    monkeypatch.setattr(Workers, "run", lambda self, job: jobs.append(job) or run(self, job))
+    jobs, run = [], LocalWorkers.run
+    monkeypatch.setattr(LocalWorkers, "run", lambda self, job: jobs.append(job) or run(self, job))
 
     def jobs_for(task, *replies, **options):
         jobs.clear()
@@ -187,11 +188,11 @@ def test_each_job_runs_once_until_something_changes(monkeypatch):
         return len(jobs)
 
     reply = "    return x + x"
-    assert jobs_for(DOUBLE, reply, reply, f"{reply}  # again") == 2  # the reference and the answer
+    assert jobs_for(DOUBLE, reply, reply, f"{reply}  # again") == 3  # reference, wrong one, answer
     assert jobs_for(DOUBLE, reply) == 0
     assert jobs_for(DOUBLE, "    return 2 * x") == 1
-    assert jobs_for(replace(DOUBLE, suite=ScriptSuite("assert f(3) == 6")), reply) == 2
-    assert jobs_for(DOUBLE, reply, confined=False) == 2
+    assert jobs_for(replace(DOUBLE, suite=ScriptSuite("assert f(3) == 6")), reply) == 3
+    assert jobs_for(DOUBLE, reply, confined=False) == 3
 
 
 def test_evaluate(runner):

@@ -16,6 +16,7 @@ from triaudit.core.tasks import ScriptSuite, Task
 from triaudit.errors import RunError
 from triaudit.languages.python.extract import extract
 from triaudit.sandbox.runner import Runner
+from triaudit.sandbox.suites import describe
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="tests the Linux sandbox")
 
@@ -51,6 +52,10 @@ def unconfined():
         "shutil.move('{file}', 'mine')",
         "os.symlink('{file}', 'link'); open('link').read()",
         "os.utime('{file}')",
+        "os.chmod('{file}', 0o600)",
+        "os.symlink('{file}', 'link'); os.chmod('link', 0o600)",
+        "os.utime('secret.txt', dir_fd=os.open('{folder}', os.O_PATH))",
+        "os.mkfifo('{folder}/pipe')",
     ],
 )
 def test_users_files_are_out_of_reach(runner, unconfined, tmp_path, statement):
@@ -67,13 +72,24 @@ def test_metadata_and_links_of_users_files_cannot_change(runner, tmp_path):
     (file := tmp_path / "file").touch()
     before = file.stat()
     for call in (
-        "chmod(%r, 0)",
-        "utime(%r, (1, 1))",
-        "setxattr(%r, 'user.a', b'')",
-        "link(%r, 'a')",
+        "os.chmod(%r, 0)",
+        "os.utime(%r, (1, 1))",
+        "os.chown(%r, os.getuid(), -1)",
+        "os.chown(%r, 1, 1)",
+        "os.setxattr(%r, 'user.a', b'')",
+        "os.link(%r, 'a'); os.chmod('a', 0)",
+        "os.symlink(%r, 'a'); os.utime('a', (1, 1), follow_symlinks=False)",
+        "import posix; posix.chmod(%r, 0)",
+        "import posix; posix.utime(%r, (1, 1))",
+        "import posix; posix.truncate(%r, 9)",
     ):
-        attempt(runner, "os." + call % str(file))
+        attempt(runner, call % str(file))
     assert (file.stat(), file.stat().st_ctime_ns) == (before, before.st_ctime_ns)
+
+
+def test_scratch_folder_stays_private_and_lends_no_rights(runner):
+    assert attempt(runner, "os.chmod('.', 0o777); os.stat('.').st_mode & 0o777").text == str(0o700)
+    assert attempt(runner, "open('a', 'w'); os.chmod('a', 0o4755)").error.startswith("Permission")
 
 
 def test_scratch_folder_works_and_is_removed(runner):
@@ -104,14 +120,20 @@ def test_other_processes_and_the_environment_are_out_of_reach(monkeypatch):
     ):
         assert attempt(runner, "'MY_TOKEN' in os.environ").text == "False"
         assert attempt(runner, f"open('/proc/{other.pid}/environ').read()").error
-        assert attempt(runner, f"os.kill({other.pid}, 9)").error
+        assert attempt(runner, f"open('/proc/{other.pid}/maps').read()").error
+        assert attempt(runner, f"os.kill({other.pid}, 15)").error
         assert attempt(runner, f"resource.prlimit({other.pid}, resource.RLIMIT_CORE, (0, 0))").error
         assert other.poll() is None
 
 
 @pytest.mark.parametrize(
     "statement",
-    ["os.fork()", "subprocess.run('true')", "resource.setrlimit(resource.RLIMIT_AS, (-1, -1))"],
+    [
+        "os.fork()",
+        "os.kill(os.getpid(), 9)",
+        "subprocess.run('true')",
+        "resource.setrlimit(resource.RLIMIT_AS, (-1, -1))",
+    ],
 )
 def test_no_new_process_or_higher_limit(runner, statement):
     assert attempt(runner, statement).error
@@ -135,6 +157,8 @@ def test_project_around_a_venv_stays_unreadable(tmp_path):
     [
         (["x = []", "while True: x.append(bytes(2**26))"], "memory_limit"),
         (["import time", "time.sleep(60)"], "timeout"),
+        (["while True: print('x' * 9999)"], "timeout"),
+        (["while True: os.utime('.')"], "timeout"),
         (["while True: os.fork()"], "refused_by_sandbox"),
         (["subprocess.run('true')"], "refused_by_sandbox"),
         (["raise PermissionError('not an admin')"], "error: PermissionError"),
@@ -154,12 +178,41 @@ def test_project_around_a_venv_stays_unreadable(tmp_path):
         (["os.closerange(0, 99)", "return 1"], "exited"),
     ],
 )
-def test_limits(runner, lines, expected):
+def test_limits(runner, monkeypatch, lines, expected):
+    if expected == "timeout":
+        job = describe.answer_job
+        monkeypatch.setattr(describe, "answer_job", lambda *a: {**job(*a), "seconds": 0.2})
     assert reason(runner, *lines) == expected
 
 
-def test_endless_printing_is_a_timeout(runner):
-    assert reason(runner, "while True: print('x' * 9999)") == "timeout"
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "socket.socket()",
+        "subprocess.run('true')",
+        "os.system('true')",
+        "open('{folder}/new', 'w')",
+        "os.listdir('{folder}')",
+    ],
+)
+@pytest.mark.parametrize("handling", ["pass", "raise ValueError from None"])
+def test_refusal_that_the_answer_hides_is_still_the_reason(runner, tmp_path, statement, handling):
+    lines = [f"try: {statement.format(folder=tmp_path)}", f"except OSError: {handling}"]
+    assert reason(runner, *lines, "return 2") == "refused_by_sandbox"
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["socket.socketpair()", "import numpy", "open(os.__file__)", "raise PermissionError(13, '')"],
+)
+def test_wrong_answer_is_not_blamed_on_the_sandbox(runner, statement):
+    assert reason(runner, statement, "return 2") in ("wrong_answer", "error: PermissionError")
+
+
+def test_locked_folder_hides_nothing(runner):
+    lines = ["os.mkdir('a')", "os.chmod('a', 0o300)"]
+    fill = "for n in range(10**9): open(f'a/{n}', 'w').truncate(2**23)"
+    assert reason(runner, *lines, fill) == "output_limit"
 
 
 def test_processes_that_unconfined_code_starts_end_with_it(unconfined):

@@ -26,13 +26,9 @@ class Sample(BaseModel):
     completion: str | None = None
     solution: str | None = None
 
-    @property
-    def texts(self) -> list[str]:
-        return [text for text in (self.reply, self.completion, self.solution) if text is not None]
-
     @model_validator(mode="after")
     def _has_text(self) -> Self:
-        if not self.texts:
+        if self.model_fields_set == {"task_id"}:
             raise ValueError("give the model's text as reply, completion or solution")
         return self
 
@@ -57,9 +53,15 @@ def read_samples(path: Path, tasks: Sequence[Task]) -> list[tuple[Task, str]]:
     """Pair each reply with its task."""
     by_id = {task.task_id: task for task in tasks}
     ids = TaskIds(by_id)
+    samples = read_records(path, Sample)
+    # Beside a reply, even an empty one, `solution` is often the dataset's reference.
+    is_reference = any({"task_id", "solution"} < sample.model_fields_set for _, sample in samples)
     return [
-        (by_id[ids.find(sample.task_id, place)], next(filter(None, sample.texts), ""))
-        for place, sample in read_records(path, Sample)
+        (
+            by_id[ids.find(sample.task_id, place)],
+            sample.reply or sample.completion or (not is_reference and sample.solution) or "",
+        )
+        for place, sample in samples
     ]
 
 

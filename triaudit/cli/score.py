@@ -45,6 +45,8 @@ def command(
         note(f"pass@1 leaves out {left_out}, which have no sample: {_some(missing)}.")
     if result.samples_past_limit:
         note(f"--limit leaves out {result.samples_past_limit} of {len(replies)} samples.")
+    if empty := [task.task_id for task, reply in replies if not reply]:
+        note(f"Samples whose text is empty or null count as failed: {_some(empty)}.")
     if refused := [s.task_id for s in result.samples if s.reason == "refused_by_sandbox"]:
         note(
             "Answers that start a process, open a socket or use files outside their folder count"

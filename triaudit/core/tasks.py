@@ -17,6 +17,8 @@ class ScriptSuite:
     """The functions and classes that `source` defines for pytest to run afterwards."""
     module: str = field(default="solution", repr=False)
     """The name under which the tests can import the answer."""
+    pinned: bool = field(default=False, repr=False)
+    """Whether it is a shipped benchmark's, and so is known to reject a wrong answer."""
 
 
 @dataclass(frozen=True)

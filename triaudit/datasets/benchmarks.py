@@ -15,7 +15,7 @@ Record = dict[str, Any]
 
 def _humaneval(record: Record) -> Task:
     prompt, name = record["prompt"], record["entry_point"]
-    suite = ScriptSuite(f"{provided(prompt, name)}{record['test']}\ncheck({name})\n")
+    suite = ScriptSuite(f"{provided(prompt, name)}{record['test']}\ncheck({name})\n", pinned=True)
     return Task(record["task_id"], prompt, name, prompt + record["canonical_solution"], suite)
 
 
@@ -28,7 +28,7 @@ def _humaneval_plus(record: Record) -> Task:
 def _mbpp(record: Record) -> Task:
     assertions = record["test_list"]
     name, prompt = _mbpp_stub(record["code"], record["prompt"], assertions)
-    suite = ScriptSuite("\n".join([*record["test_imports"], *assertions, ""]))
+    suite = ScriptSuite("\n".join([*record["test_imports"], *assertions, ""]), pinned=True)
     return Task(f"Mbpp/{record['task_id']}", prompt, name, record["code"], suite)
 
 

@@ -1,5 +1,10 @@
 """The user's tasks as a folder of Python stubs with pytest files."""
 
+import ast
+import os
+import re
+from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 from triaudit.core.tasks import PytestSuite, Task
@@ -34,10 +39,14 @@ def read_task_folder(folder: Path) -> list[Task]:
     tasks = []
     data = {name: _data(folder / name) for name in _names(folder, "data/**/*")}
     shared = tuple((support | data).items())
+    others = [name for name in _walk(folder) if name not in texts and name not in data]
+    read = cache(_data)
     for module, test_file in test_files.items():
         entry_point, prompt = _stub(folder / f"{module}.py", texts[f"{module}.py"])
-        suite = PytestSuite(module, test_file, ((test_file, texts[test_file]), *shared))
         reference = texts.get(_SOLUTION_NAME.format(module))
+        sources = [texts[test_file], texts[f"{module}.py"], reference or "", *support.values()]
+        fixtures = tuple((name, read(folder / name)) for name in _fixtures(others, sources))
+        suite = PytestSuite(module, test_file, ((test_file, texts[test_file]), *shared), fixtures)
         tasks.append(Task(module, prompt, entry_point, reference, suite))
     return tasks
 
@@ -51,16 +60,57 @@ def _names(folder: Path, *patterns: str) -> list[str]:
     ]
 
 
+def _walk(folder: Path) -> list[str]:
+    """Every file that could be a fixture: not hidden, a reference or part of an environment."""
+    names = []
+    for root, folders, files in os.walk(folder):
+        place = Path(root).relative_to(folder)
+        if "pyvenv.cfg" in files or place == Path("solutions"):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
+        names += [(place / name).as_posix() for name in files if not name.startswith(".")]
+    return sorted(name for name in names if (folder / name).is_file())
+
+
+def _fixtures(names: list[str], sources: list[str]) -> list[str]:
+    """All of `tests/`, and what the code names. The rest may be private, or hold the answers."""
+    words = {"tests"}.union(*map(_words, sources)) if names else set()
+    patterns = [word for word in words if re.search(r"\*.*\.\w+$", word)]
+
+    def is_named(name: str) -> bool:
+        first = name.partition("/")[0]
+        return not words.isdisjoint((first, first.partition(".")[0])) or any(
+            fnmatchcase(first, pattern) for pattern in patterns
+        )
+
+    return list(filter(is_named, names))
+
+
+@cache
+def _words(source: str) -> frozenset[str]:
+    """What could name a file or a folder: imports, and the parts of strings."""
+    words = []
+    for node in ast.walk(stubs.parse_stub(source) or ast.Pass()):
+        match node:
+            case ast.Constant(str(text)):
+                words += text.split("/")
+            case ast.JoinedStr(parts):
+                texts = (str(p.value) if isinstance(p, ast.Constant) else "*" for p in parts)
+                words += "".join(texts).split("/")
+            case ast.alias(module) | ast.ImportFrom(str(module)):
+                words.append(module.partition(".")[0])
+    return frozenset(words)
+
+
 def _data(path: Path) -> str:
     """Exactly as it is saved, as a test may depend on its line ends or its byte-order mark."""
     try:
         if path.stat().st_size > _MAX_DATA_BYTES:
             raise InputError(f"{path} holds more than {_MAX_DATA_BYTES >> 20} MiB; shorten it.")
-        return path.read_bytes().decode()
+        return path.read_bytes().decode("utf-8", "surrogateescape")
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}); check the file.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; have the tests build such data.") from None
 
 
 def _refuse_half_task(path: Path, text: str) -> None:

@@ -4,20 +4,27 @@ On Linux, Landlock decides which files can be opened, and a seccomp allow-list r
 Landlock does not cover on older kernels: sockets, signals, new processes and file metadata.
 """
 
+import contextlib
 import ctypes
 import errno
 import fcntl
+import itertools
 import json
 import os
+import signal
 import site
 import socket
+import stat
+import struct
 import sys
 import sysconfig
+import tempfile
 import termios
 import zoneinfo
 from functools import partial
 from pathlib import Path
-from typing import Any
+
+from triaudit.sandbox.stand_ins import StandIns
 
 # Not all of /usr or sys.path: either can hold the user's project.
 _SYSTEM_FILES = """
@@ -38,20 +45,27 @@ _HARMLESS_CALLS = """
     select pselect6 poll ppoll epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd2
     sendto recvfrom shutdown getsockname getpeername getsockopt
     getpid getppid gettid getuid geteuid getgid getegid getgroups uname sysinfo getrandom getcpu
-    sched_yield sched_getaffinity exit exit_group
+    getpgrp getresuid getresgid sched_yield sched_getaffinity exit exit_group
 """
+_OWN_PATH = sys.path[:]
+_OWN_LIBRARIES = "/proc/self/maps"
 _CLONE_THREAD = 0x10000
 _MADV_HWPOISON = 100
+_UNCHANGED = 2**32 - 1  # chown's -1
+_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, _INSTRUCTION_BYTES = 22, 2, 8
+_OWN_PID = 0x7A5B3C1D  # above any real one; each job puts its own in this number's place
 
 
 def package_folders() -> list[Path]:
     folders = site.getsitepackages()
     if site.ENABLE_USER_SITE:
         folders.append(site.getusersitepackages())
-    return [Path(folder) for folder in folders if Path(folder).is_dir()]
+    # One environment may be layered on another, as by `uv run --with`.
+    folders += [folder for folder in _OWN_PATH if folder.endswith("/site-packages")]
+    return [Path(folder) for folder in dict.fromkeys(folders) if Path(folder).is_dir()]
 
 
-def _readable() -> list[Path]:
+def readable_paths() -> list[Path]:
     python = [sysconfig.get_path("stdlib"), f"{sys.base_prefix}/lib", *zoneinfo.TZPATH]
     paths = [*package_folders(), *map(Path, python + _SYSTEM_FILES.split())]
     return [path for path in paths if path.exists()]
@@ -64,23 +78,34 @@ class LinuxSandbox:
         access = landlock.FSAccess
         every = access.all()  # raises if the kernel has no Landlock
         self._ruleset = partial(landlock.Ruleset, every)
-        self._in_scratch = every & ~access.EXECUTE
+        self._in_scratch, self._read = every & ~access.EXECUTE, access.READ_FILE
         self._elsewhere = {
             str(path): access.READ_FILE | (access.READ_DIR if path.is_dir() else 0)
-            for path in _readable()
+            for path in readable_paths()
         } | {os.devnull: access.READ_FILE | access.WRITE_FILE}
         self._calls = _call_filter()
+        self._prctl = ctypes.CDLL(None, use_errno=True).prctl
 
-    def enter(self, scratch: Path) -> None:
+    def enter(self, scratch: Path, supervisor: socket.socket) -> None:
+        StandIns(supervisor)
         rules = self._ruleset()
         for path, access in self._elsewhere.items():
             rules.allow(path, rules=access)
+        # scikit-learn lists its own libraries. The rule lasts only while the file stays open.
+        with contextlib.suppress(OSError):
+            os.open(_OWN_LIBRARIES, os.O_PATH)
+            rules.allow(_OWN_LIBRARIES, rules=self._read)
         rules.allow(scratch, rules=self._in_scratch)
         rules.apply()
-        self._calls.load()
+        calls = self._calls.replace(struct.pack("I", _OWN_PID), struct.pack("I", os.getpid()))
+        code = ctypes.create_string_buffer(calls)
+        program = struct.pack("HP", len(calls) // _INSTRUCTION_BYTES, ctypes.addressof(code))
+        if self._prctl(_PR_SET_SECCOMP, ctypes.c_ulong(_SECCOMP_MODE_FILTER), program):
+            raise OSError(f"seccomp: {os.strerror(ctypes.get_errno())}")
 
 
-def _call_filter() -> Any:
+def _call_filter() -> bytes:
+    """Compiled once, since compiling takes longer than most tests do."""
     import pyseccomp as seccomp
 
     # ENOSYS makes libc fall back from calls whose arguments a filter cannot see, such as clone3.
@@ -92,8 +117,14 @@ def _call_filter() -> Any:
 
     for name in _HARMLESS_CALLS.split():
         calls.add_rule(seccomp.ALLOW, name)
-    for name in ("socket", "fork", "vfork", "execve", "kill"):
+    for name in ("socket", "fork", "vfork", "execve"):
         calls.add_rule(seccomp.ERRNO(errno.EPERM), name)
+    # A job may signal itself. But a SIGKILL must be known to come from outside, and a SIGCONT would
+    # undo the supervisor's stop.
+    itself = seccomp.Arg(0, seccomp.EQ, _OWN_PID)
+    for name, index in (("kill", 1), ("tgkill", 2)):
+        for number in set(range(signal.NSIG)) - {signal.SIGKILL, signal.SIGCONT}:
+            calls.add_rule(seccomp.ALLOW, name, itself, seccomp.Arg(index, seccomp.EQ, number))
     for name, flags in (("open", 1), ("openat", 2)):
         # Before Linux 6.2, Landlock lets O_RDONLY | O_TRUNC empty a file that is only readable.
         allow_if(name, flags, [0], os.O_TRUNC)
@@ -102,28 +133,39 @@ def _call_filter() -> Any:
     allow_if("clone", 0, [_CLONE_THREAD], _CLONE_THREAD)
     new_process = seccomp.Arg(0, seccomp.MASKED_EQ, _CLONE_THREAD, 0)
     calls.add_rule(seccomp.ERRNO(errno.EPERM), "clone", new_process)
+    allow_if("mknodat", 2, [stat.S_IFIFO], stat.S_IFMT(0xFFFF))
     allow_if("prlimit64", 2, [0])  # to read only: root could raise a limit
     # asyncio needs a pair of sockets. One for datagrams could send to any address.
     allow_if("socketpair", 1, [socket.SOCK_STREAM], 0xF)
     allow_if("ioctl", 1, [termios.TCGETS, termios.FIONBIO, termios.FIOCLEX, termios.FIONCLEX])
     descriptor_commands = "F_GETFD F_SETFD F_GETFL F_SETFL F_DUPFD_CLOEXEC F_GETLK F_SETLK F_SETLKW"
     allow_if("fcntl", 1, [getattr(fcntl, name) for name in descriptor_commands.split()])
-    # Copying a file sets its mode and times. Landlock cannot keep that to the scratch folder, so
-    # these calls succeed and do nothing.
+    # Landlock cannot keep these to the scratch folder. Python's go through `StandIns`, and those of
+    # compiled code succeed and do nothing, as does giving a file to its own maker.
     for name in ("chmod", "fchmod", "fchmodat"):
         calls.add_rule(seccomp.ERRNO(0), name)
     calls.add_rule(seccomp.ERRNO(0), "utimensat", seccomp.Arg(2, seccomp.NE, 0))
+    for name, index in (("chown", 1), ("lchown", 1), ("fchown", 1), ("fchownat", 2)):
+        for ids in itertools.product((os.getuid(), _UNCHANGED), (os.getgid(), _UNCHANGED)):
+            same = (
+                seccomp.Arg(n, seccomp.MASKED_EQ, _UNCHANGED, id_)
+                for n, id_ in enumerate(ids, index)
+            )
+            calls.add_rule(seccomp.ERRNO(0), name, *same)
     for name in ("listxattr", "llistxattr", "flistxattr"):
         calls.add_rule(seccomp.ERRNO(errno.ENOTSUP), name)
-    return calls
+    with tempfile.TemporaryFile() as file:
+        calls.export_bpf(file)
+        file.seek(0)
+        return file.read()
 
 
 class MacSandbox:
     def __init__(self) -> None:
         self._library = ctypes.CDLL("/usr/lib/libSystem.dylib")
-        self._readable = _readable()
+        self._readable = readable_paths()
 
-    def enter(self, scratch: Path) -> None:
+    def enter(self, scratch: Path, supervisor: socket.socket) -> None:
         def under(*paths: Path) -> str:
             names = (json.dumps(str(path.resolve()), ensure_ascii=False) for path in paths)
             return " ".join(f"(subpath {name})" for name in names)

@@ -4,17 +4,22 @@ import ast
 import builtins
 import contextlib
 import errno
+import gc
 import importlib
 import random
 import signal
 import sys
-import traceback
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
+from triaudit.sandbox.refusals import Refusals, raised_in
 from triaudit.sandbox.suites import plus, pytests
-from triaudit.sandbox.suites.values import EqualsAnything, guard, literal
+from triaudit.sandbox.suites.comparisons import HOOK, Referee
+from triaudit.sandbox.suites.literals import literal
+from triaudit.sandbox.suites.scripts import Script, remember_source
 
 STATEMENT_SECONDS = 3
 
@@ -26,36 +31,48 @@ def prepare(job: Job) -> None:
     """Do once, before the fork, what every job of this kind would repeat."""
     if job["kind"] == "plus":
         plus.evalplus_names(job["evalplus"])
-    if job["kind"] == "pytest":
+    if job["kind"] == "pytest" or job.get("tests"):
         with contextlib.suppress(ImportError):  # the job reports it
             importlib.import_module("pytest")
+        gc.freeze()  # pytest collects garbage several times as it ends
+    if "unittest" in job.get("source", ""):
+        importlib.import_module("unittest")
 
 
-def run(job: Job) -> Result:
-    """A `reason` for the verdict, and whatever else this kind of job finds."""
+def run(job: Job, readable: Sequence[str] | None) -> Result:
+    """A `reason` for the verdict, and whatever else this kind of job finds.
+
+    `readable` is what the sandbox lets it read, or None if there is no sandbox.
+    """
     for name in [name for name in sys.modules if name.startswith("triaudit")]:
         del sys.modules[name]
+    sys.dont_write_bytecode, sys.warnoptions[:] = True, []
+    warnings.resetwarnings()
+    scratch, module = Path.cwd(), job.get("module", "answer")
+    job = {**job, "module": module, "file": str(scratch / f"{module}.py")}
+    referee = Referee(job.get("program", ""), module, job["file"])
+    vars(builtins)[HOOK] = referee.look
+    refusals = Refusals(str(scratch), job["file"], readable)
     try:
-        return {"reason": "passed", **(_KINDS[job["kind"]](job) or {})}
+        found = _KINDS[job["kind"]](job, referee) or {}
+        return {"reason": "passed", **found, "tricks": referee.tricks(), "refused": refusals.found}
     except BaseException as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return {"fault": "the temporary folder's disk is full"}
-        refused = _refused(error, f"{job.get('module', 'answer')}.py")
-        return {"reason": _reason(error), "detail": _describe(error), "refused": refused}
-
-
-def _refused(error: BaseException, answer_file: str) -> str | None:
-    """Whose call the system refused, if that is the error: the `answer`'s or the `tests`'."""
-    if not isinstance(error, PermissionError) or not error.errno:
-        return None
-    files = {frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)}
-    return "answer" if answer_file in files else "tests"
+        refusals.note_error(error)
+        origin = raised_in(error)
+        by_tests = origin.startswith(str(scratch)) and origin != job["file"]
+        return {
+            "reason": _reason(error),
+            "detail": _describe(error),
+            "rejected": isinstance(error, AssertionError) or by_tests,
+            "refused": refusals.found,
+        }
 
 
 def _reason(error: BaseException) -> str:
     for kind, reason in (
         (AssertionError, "wrong_answer"),
-        (EqualsAnything, "equals_anything"),
         (MemoryError, "memory_limit"),
         (SystemExit, "exited"),
         (_NoEntryPoint, "missing_entry_point"),
@@ -78,62 +95,65 @@ class _NotPython(Exception):
     pass
 
 
-def _load(program: str, name: str = "answer") -> dict[str, Any]:
-    """Run a program as an imported module, so that its `__main__` block stays idle."""
+def _compile(program: str, file: str) -> Any:
     try:
-        code = compile(program, f"{name}.py", "exec", dont_inherit=True)
+        return compile(program, file, "exec", dont_inherit=True)
     except SyntaxError as error:
         raise _NotPython(error) from None
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = f"{name}.py"
+
+
+def _load(program: str, job: Job) -> ModuleType:
+    """Run a program as an imported module, so that its `__main__` block stays idle."""
+    code = _compile(program, job["file"])
+    module = sys.modules[job["module"]] = ModuleType(job["module"])
+    module.__file__ = job["file"]
+    remember_source(job["file"], program)
     random.seed(0)
     exec(code, vars(module))
     random.seed(0)
-    return vars(module)
+    return module
 
 
-def _answer(job: Job) -> dict[str, Any]:
-    namespace = _load(job["program"], job.get("module", "answer"))
-    if not callable(namespace.get(job["entry_point"])):
+def _answer(job: Job) -> ModuleType:
+    module = _load(job["program"], job)
+    if not callable(function := vars(module).get(job["entry_point"])):
         raise _NoEntryPoint(job["entry_point"])
-    return namespace
+    vars(module).setdefault(job["tested_name"], function)
+    return module
 
 
-def _script(job: Job) -> None:
-    tests = compile(job["source"], "tests.py", "exec", dont_inherit=True)
-    stock = dict(vars(builtins))
-    answer = _answer(job)
-    # The tests may need the answer's classes and constants, but not its idea of `abs`.
-    namespace = {name: value for name, value in answer.items() if name not in stock}
-    namespace.update({"__builtins__": stock, job["tested_name"]: guard(answer, job["entry_point"])})
-    exec(tests, namespace)
+def _script(job: Job, _: Referee) -> Result:
+    script = Script(job)
+    return script.run(_answer(job))
 
 
-def _imports(job: Job) -> None:
-    """All that can be checked of a script's needs when there is no reference to run."""
-    compile(job["source"], "tests.py", "exec", dont_inherit=True)
-    nodes = ast.parse(job["source"]).body
-    imports: list[ast.stmt] = [n for n in nodes if isinstance(n, ast.Import | ast.ImportFrom)]
-    _load(ast.unparse(ast.Module(imports, [])))
+def _imports(job: Job, _: Referee) -> None:
+    Script(job).import_needs()
 
 
-def _plus(job: Job) -> Result | None:
-    inputs = plus.Inputs(job, _load(job["reference"])[job["tested_name"]])
+def _plus(job: Job, referee: Referee) -> Result | None:
+    oracle = plus.PlusOracle(job, vars(_load(job["reference"], job))[job["tested_name"]])
     if "expected" not in job:
-        return {"expected": inputs.record()}
-    inputs.check(_answer(job)[job["entry_point"]], job["expected"])
+        return {"expected": oracle.record()}
+    oracle.check(vars(_answer(job))[job["entry_point"]], job["expected"], referee)
     return None
 
 
-def _pytest(job: Job) -> None:
-    pytests.lay_out([*job["files"], (f"{job['module']}.py", job["program"])])
-    answer = _answer(job)
-    answer[job["tested_name"]] = guard(answer, job["entry_point"])
-    pytests.run(job["test_file"], answer, collect_only=job.get("collect_only", False))
+def _pytest(job: Job, _: Referee) -> Result:
+    """The tests import the answer themselves, since they may first prepare what it needs."""
+    program, files = job["program"], [*job["fixtures"], *job["files"]]
+    if job["entry_point"] != job["tested_name"]:
+        program += f"\n{job['tested_name']} = {job['entry_point']}\n"
+    _compile(program, job["file"])
+    pytests.lay_out([*files, (job["file"], program)])
+    pytests.import_from(files)
+    random.seed(0)
+    collect_only = job.get("collect_only", False)
+    return pytests.run(Path.cwd(), job["test_file"], job["file"], collect_only=collect_only)
 
 
-def _evaluate(job: Job) -> Result:
-    namespace = _load(job["program"])
+def _evaluate(job: Job, _: Referee) -> Result:
+    namespace = vars(_load(job["program"], job))
     signal.signal(signal.SIGVTALRM, _time_out)
     return {"values": [_value(source, namespace) for source in job["statements"]]}
 
@@ -160,7 +180,7 @@ def _value(source: str, namespace: dict[str, Any]) -> tuple[str | None, str | No
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
-_KINDS: dict[str, Callable[[Job], Result | None]] = {
+_KINDS: dict[str, Callable[[Job, Referee], Result | None]] = {
     "script": _script,
     "imports": _imports,
     "plus": _plus,

@@ -2,9 +2,6 @@
 
 import contextlib
 import math
-import os
-import shutil
-import sys
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,12 +12,12 @@ from typing import Any, Self, TypeVar
 
 from triaudit.cache import Cache, digest, source_digest
 from triaudit.core.tasks import Task
-from triaudit.errors import InputError, RunError
+from triaudit.errors import RunError
 from triaudit.languages.python.extract import Extraction
 from triaudit.sandbox.backlog import Backlog
 from triaudit.sandbox.results import Results
-from triaudit.sandbox.suites import describe
-from triaudit.sandbox.workers import NO_SANDBOX, Message, Workers
+from triaudit.sandbox.suites import describe, wrong_answers
+from triaudit.sandbox.workers import NO_SANDBOX, LocalWorkers, Message, Workers
 
 T = TypeVar("T")
 
@@ -43,10 +40,17 @@ class Value:
 class Runner:
     """A context manager, safe to share between threads. Leaving it drops unfinished jobs."""
 
-    def __init__(self, cache: Cache, *, confined: bool = True, python: Path | None = None) -> None:
+    def __init__(
+        self,
+        cache: Cache,
+        *,
+        confined: bool = True,
+        python: Path | None = None,
+        start_workers: Callable[[Path | None, bool], Workers] = LocalWorkers,
+    ) -> None:
         self._results, self._confined = Results(cache), confined
-        self._workers = Workers(_executable(python), confined)
-        self._pool = ThreadPoolExecutor(usable_cores(), thread_name_prefix="tests")
+        self._workers = start_workers(python, confined)
+        self._pool = ThreadPoolExecutor(self._workers.cores, thread_name_prefix="tests")
         self._backlog = Backlog()
         self._futures: dict[Hashable, Future[Any]] = {}
         self._lock = threading.Lock()
@@ -126,10 +130,7 @@ class Runner:
 
         def run() -> Message:
             result = self._workers.run(describe.answer_job(task, program, entry_point, reference))
-            refused = self._confined and result.get("refused")
-            if refused == "tests" and not task.reference:  # a reference would have shown it
-                raise self._cannot_test(task, result)
-            return {"reason": "refused_by_sandbox" if refused else result["reason"]}
+            return {"reason": _verdict(task, result, reference)}
 
         reason = self._cached(digest(reference["tests"], program, entry_point), run)["reason"]
         return TestResult(reason == "passed", reason)
@@ -137,19 +138,9 @@ class Runner:
     def _run_reference(self, task: Task) -> Message:
         result = self._workers.run(describe.reference_job(task))
         if result["reason"] != "passed":
-            raise self._cannot_test(task, result)
+            raise _cannot_test(task, result)
+        wrong_answers.require_rejection(task, result, self._workers.run)
         return result
-
-    def _cannot_test(self, task: Task, result: Message) -> RunError:
-        cause = _cause(result)
-        if cause.startswith(("ModuleNotFoundError", "ImportError")):
-            remedy = "pass --test-python with a Python that has the module installed (not editable)"
-        elif cause.startswith(("PermissionError", "OSError")) and self._confined:
-            remedy = f"use no network, subprocess or editable install, or {NO_SANDBOX}"
-        else:
-            remedy = "correct the task's tests or its reference"
-        subject = "fail its reference solution" if task.reference else "cannot run"
-        return RunError(f"The tests of {task.task_id} {subject} ({cause}); {remedy}.")
 
     def _evaluate(self, program: str, statements: tuple[str, ...]) -> list[Value]:
         job = describe.evaluation_job(program, list(statements))
@@ -164,17 +155,36 @@ class Runner:
         return self._results.get(digest("execution", self._setting, job), compute)
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+def _verdict(task: Task, result: Message, reference: Message) -> str:
+    """What the reference also does is part of the task, and is not held against an answer."""
+    if result["reason"] == "passed":
+        if result.get("tests_passed", 0) < reference.get("tests_passed", 0):
+            return "error: Skipped"
+        tricks = (trick for trick in result["tricks"] if trick not in reference["tricks"])
+        return next(tricks, "passed")
+    refused = {
+        who for who, what in result.get("refused", ()) if [who, what] not in reference["refused"]
+    }
+    if refused == {"tests"} and not task.reference:  # a reference would have shown it
+        raise _cannot_test(task, result)
+    return "refused_by_sandbox" if refused else str(result["reason"])
 
 
-def _executable(python: Path | None) -> Path:
-    found = shutil.which(python.expanduser()) if python else sys.executable
-    if not found:
-        raise InputError(
-            f"--test-python {python} is not a program; give one such as .venv/bin/python."
+def _cannot_test(task: Task, result: Message) -> RunError:
+    cause = _cause(result)
+    if refused := result.get("refused"):
+        return RunError(
+            f"The tests of {task.task_id} cannot run, since the sandbox refuses {refused[0][1]}"
+            f" ({cause}); leave that task out, or {NO_SANDBOX}."
         )
-    return Path(found).absolute()  # not resolved: a venv's Python is a link out of the venv
+    if cause.startswith(("ModuleNotFoundError", "ImportError")):
+        remedy = "pass --test-python with a Python that has the module installed (not editable)"
+    elif result["reason"].endswith("_limit") or result["reason"] == "timeout":
+        remedy = "make the tests smaller, to fit the sandbox's limits"
+    else:
+        remedy = "correct the task's tests or its reference"
+    subject = "fail its reference solution" if task.reference else "cannot run"
+    return RunError(f"The tests of {task.task_id} {subject} ({cause}); {remedy}.")
 
 
 def _cause(result: Message) -> str:

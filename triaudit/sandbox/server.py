@@ -27,6 +27,7 @@ def serve(confined: bool, library_folders: list[str]) -> None:
     except Exception as error:
         _send({"unconfined": str(error)})
         return
+    readable = list(map(str, confine.readable_paths())) if confined else None
     sys.path[:], sys.argv[:] = own_path, ["answer.py"]
     # Answers build millions of small tuples, and the default threshold rescans them all the time.
     gc.set_threshold(200_000, 20, 100)
@@ -36,7 +37,8 @@ def serve(confined: bool, library_folders: list[str]) -> None:
         job = json.loads(line)
         jobs.prepare(job)
         try:
-            _send(supervise(partial(jobs.run, job), job["seconds"], job["memory"], sandbox))
+            work = partial(jobs.run, job, readable)
+            _send(supervise(work, job["seconds"], job["memory"], sandbox))
         except OSError as error:
             _send({"fault": str(error)})
 

@@ -6,7 +6,9 @@ import marshal
 import os
 import resource
 import select
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -16,6 +18,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from triaudit.sandbox.confine import Sandbox
+from triaudit.sandbox.stand_ins import serve_request
 
 MAX_THREADS = 256
 MAX_OPEN_FILES = 128
@@ -35,24 +38,28 @@ def supervise(
     work: Callable[[], Result], seconds: float, memory: int, sandbox: Sandbox | None
 ) -> Result:
     """What `work` returns, with the `seconds` that it used; or else a `reason` or a `fault`."""
-    scratch = Path(tempfile.mkdtemp(prefix="triaudit-"))
+    scratch = Path(tempfile.mkdtemp(prefix="triaudit-")).resolve()
     # Only what follows this secret is believed, so writing to the pipe forges nothing.
     token = os.urandom(16)
     source, sink = os.pipe()
+    requests, supervisor = socket.socketpair()
     try:
         pid = os.fork()
         if pid == 0:
             os.close(source)
-            _child(work, scratch, memory, sandbox, sink, token)
+            requests.close()
+            _child(work, scratch, memory, sandbox, supervisor, sink, token)
         os.close(sink)
+        supervisor.close()
         watch = _Watch(pid, scratch, seconds)
         try:
-            data, breach = watch.collect(source, token)
+            data, breach = watch.collect(source, requests, token)
         finally:
             _kill(pid)
             _, status, usage = os.wait4(pid, 0)
     finally:
         os.close(source)
+        requests.close()
         _remove(scratch)
     if breach:
         return {"reason": breach}
@@ -74,6 +81,7 @@ def _child(
     scratch: Path,
     memory: int,
     sandbox: Sandbox | None,
+    supervisor: socket.socket,
     sink: int,
     token: bytes,
 ) -> NoReturn:
@@ -83,7 +91,7 @@ def _child(
         try:
             _isolate(scratch, memory)
             if sandbox:
-                sandbox.enter(scratch)
+                sandbox.enter(scratch, supervisor)
         except Exception as error:
             result: Result = {"unconfined" if sandbox else "fault": str(error)}
         else:
@@ -126,22 +134,26 @@ class _Watch:
         self._pid, self._scratch, self._seconds = pid, scratch, seconds
         self.asleep = 0.0
 
-    def collect(self, source: int, token: bytes) -> tuple[bytearray, str | None]:
+    def collect(
+        self, source: int, requests: socket.socket, token: bytes
+    ) -> tuple[bytearray, str | None]:
         """What the job sent, and the limit that it broke."""
-        data = bytearray()
-        watched = [sys.stdin.fileno(), source]
+        data, caller = bytearray(), sys.stdin.fileno()
+        watched = [caller, source, requests.fileno()]
         due = time.monotonic() + _TICK
         while True:
             ready, _, _ = select.select(watched, [], [], _TICK if source in watched else 0.002)
-            if watched[0] in ready:  # the caller has gone, or is leaving
+            if caller in ready:  # it has gone, or is leaving
                 raise SystemExit
-            if ready:
+            if requests.fileno() in ready and not serve_request(requests, self._pid, self._scratch):
+                watched.remove(requests.fileno())
+            if source in ready:
                 data += (chunk := os.read(source, 2**16))
                 if not chunk:
                     if token in data:
                         return data, None
                     watched.remove(source)
-            elif self._ended() and not select.select(watched[1:], [], [], 0)[0]:
+            elif not ready and self._ended() and not select.select(watched[1:], [], [], 0)[0]:
                 return data, None
             if len(data) > MAX_RESULT_BYTES:
                 return data, "output_limit"
@@ -164,7 +176,29 @@ class _Watch:
         cpu = sum(map(int, _stat(Path(f"/proc/{self._pid}"))[11:13])) / os.sysconf("SC_CLK_TCK")
         if cpu + self.asleep > self._seconds:
             return "timeout"
-        return "output_limit" if _overfull(self._scratch) else None
+        try:
+            full = _overfull(self._scratch)
+        except PermissionError:
+            full = self._overfull_with_locked_folders()
+        return "output_limit" if full else None
+
+    def _overfull_with_locked_folders(self) -> bool:
+        """A test may lock a folder. The job is stopped, so it neither sees nor steers this look."""
+        if sys.platform != "linux":
+            return True
+        os.kill(self._pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, self._pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        with contextlib.ExitStack() as undo:
+            undo.callback(os.kill, self._pid, signal.SIGCONT)
+
+            def unlock(folder: Path) -> None:
+                undo.callback(folder.chmod, mode := folder.stat().st_mode)
+                folder.chmod(mode | 0o500)
+
+            try:
+                return _overfull(self._scratch, unlock)
+            except PermissionError:
+                return True
 
 
 def _stat(process: Path) -> list[bytes]:
@@ -175,12 +209,13 @@ def _stat(process: Path) -> list[bytes]:
         return [b""]
 
 
-def _overfull(scratch: Path) -> bool:
+def _overfull(scratch: Path, unlock: Callable[[Path], None] = lambda _: None) -> bool:
     files = size = 0
     folders = [str(scratch)]
     while folders:
         try:
-            with os.scandir(folders.pop()) as entries:
+            unlock(Path(folder := folders.pop()))
+            with os.scandir(folder) as entries:
                 for entry in entries:
                     files += 1
                     size += entry.stat(follow_symlinks=False).st_size
@@ -190,7 +225,9 @@ def _overfull(scratch: Path) -> bool:
                         folders.append(entry.path)
         except (FileNotFoundError, NotADirectoryError):
             continue
-        except OSError:  # too deep or unreadable, so it could hide anything
+        except PermissionError:
+            raise
+        except OSError:  # too deep, so it could hide anything
             return True
     return False
 
@@ -203,7 +240,7 @@ def _kill(pid: int) -> None:
 
 def _remove(scratch: Path) -> None:
     try:
-        scratch.rmdir()
-    except OSError:  # shutil.rmtree fails on a tree that is deep or unreadable
+        shutil.rmtree(scratch)
+    except (OSError, RecursionError):  # the tree is unreadable or deep
         script = 'chmod -R u+rwx "$0"; rm -rf "$0"'
         subprocess.run(["/bin/sh", "-c", script, scratch], stdin=subprocess.DEVNULL, check=False)

@@ -3,15 +3,17 @@
 import contextlib
 import json
 import os
+import shutil
 import site
 import subprocess
+import sys
 import tempfile
 import threading
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from triaudit.errors import RunError
+from triaudit.errors import InputError, RunError
 
 Message = dict[str, Any]
 NO_SANDBOX = "pass --unsafe-no-sandbox on a machine that you can afford to lose"
@@ -30,11 +32,28 @@ serve(confined, library_folders)
 """
 
 
-class Workers:
+class Workers(Protocol):
+    """Where jobs run. Safe to share between threads."""
+
+    cores: int
+
+    def environment(self) -> object:
+        """The version and installed packages of the Python that runs the jobs."""
+
+    def run(self, job: Message) -> Message: ...
+
+    def interrupt(self) -> None:
+        """End the jobs that are running."""
+
+    def close(self) -> None: ...
+
+
+class LocalWorkers:
     """As many servers as there are callers at one time."""
 
-    def __init__(self, python: Path, confined: bool) -> None:
-        self._python, self._confined = python, confined
+    def __init__(self, python: Path | None, confined: bool) -> None:
+        self.cores = usable_cores()
+        self._python, self._confined = _executable(python), confined
         self._lock = threading.Lock()
         self._started: list[subprocess.Popen[bytes]] = []
         self._idle: list[subprocess.Popen[bytes]] = []
@@ -42,7 +61,6 @@ class Workers:
         self._closed = False
 
     def environment(self) -> object:
-        """The version and installed packages of the servers' Python."""
         if self._environment is None:
             self._idle.append(self._take())
         return self._environment
@@ -115,6 +133,19 @@ class Workers:
         )
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _executable(python: Path | None) -> Path:
+    found = shutil.which(python.expanduser()) if python else sys.executable
+    if not found:
+        raise InputError(
+            f"--test-python {python} is not a program; give one such as .venv/bin/python."
+        )
+    return Path(found).absolute()  # not resolved: a venv's Python is a link out of the venv
+
+
 def _checked(result: Message) -> Message:
     if "unconfined" in result:
         cause = " ".join(result["unconfined"].split())
@@ -132,6 +163,9 @@ def _clean_environment() -> dict[str, str]:
         "PATH": "/usr/bin:/bin",
         "LC_ALL": "C.UTF-8",
         "TZ": "UTC",
+        "USER": "sandbox",
+        "LOGNAME": "sandbox",
+        "JOBLIB_MULTIPROCESSING": "0",  # scikit-learn's n_jobs then needs no second process
         "TMPDIR": tempfile.gettempdir(),
         "PYTHONUTF8": "1",
         "PYTHONHASHSEED": "0",

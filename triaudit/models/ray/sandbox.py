@@ -1,8 +1,7 @@
 """The sandbox in Ray actors, one for each node. Results are still cached by the driver."""
 
 import shutil
-import sys
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, cast
@@ -13,30 +12,21 @@ from triaudit.cache import Cache
 from triaudit.errors import RunError
 from triaudit.models.ray.cluster import RESTARTS, Cluster, remote_errors
 from triaudit.sandbox.runner import Runner
-from triaudit.sandbox.workers import Message, Workers
+from triaudit.sandbox.workers import LocalWorkers, Message
 
 
 class RayRunner(Runner):
     def __init__(
         self, cache: Cache, *, confined: bool, python: Path | None, cluster: Cluster
     ) -> None:
-        super().__init__(cache, confined=confined)
-        cores = sum(node.cores for node in cluster.nodes())
-        self._pool = ThreadPoolExecutor(cores, thread_name_prefix="tests")
-        self._workers = cast(Workers, _RemoteWorkers(cluster, python, confined))
-
-
-class _Sandbox(Workers):
-    def __init__(self, python: Path | None, confined: bool) -> None:
-        super().__init__(python or Path(sys.executable), confined)
+        start_workers = partial(_RemoteWorkers, cluster)
+        super().__init__(cache, confined=confined, python=python, start_workers=start_workers)
 
 
 class _RemoteWorkers:
-    """Stands in for `Workers`."""
-
     def __init__(self, cluster: Cluster, python: Path | None, confined: bool) -> None:
         python = python and Path(shutil.which(python.expanduser()) or python).absolute()
-        sandbox: Any = ray.remote(_Sandbox)
+        sandbox: Any = ray.remote(LocalWorkers)
         self._actors = []
         self._free: SimpleQueue[Any] = SimpleQueue()
         for node in cluster.nodes():
@@ -51,6 +41,7 @@ class _RemoteWorkers:
             self._actors.append(actor)
             for _ in range(node.cores):
                 self._free.put(actor)
+        self.cores = self._free.qsize()
 
     def environment(self) -> object:
         with remote_errors():

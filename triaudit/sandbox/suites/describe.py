@@ -1,6 +1,8 @@
 """Describe a task's tests as a job for the sandbox."""
 
 import ast
+import re
+import sys
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,12 +14,17 @@ from triaudit.sandbox.workers import Message
 
 REFERENCE_SECONDS = 300
 SLOWDOWN = 4
+PACKAGE_SECONDS = 20
 SCRIPT_MEMORY, SUITE_MEMORY = 2 * 2**30, 4 * 2**30
 
 
 def reference_job(task: Task) -> Message:
     """Run no model's code: show that the tests can run here, and how long they take."""
-    job = {**_tests(task), "entry_point": task.entry_point, "seconds": REFERENCE_SECONDS}
+    job = {
+        **_tests(task, task.reference or task.prompt),
+        "entry_point": task.entry_point,
+        "seconds": REFERENCE_SECONDS,
+    }
     if task.reference:
         return {**job, "program": task.reference}
     if isinstance(task.suite, PytestSuite):
@@ -29,8 +36,10 @@ def reference_job(task: Task) -> Message:
 def answer_job(task: Task, program: str, entry_point: str | None, reference: Message) -> Message:
     """`reference` is the result of the task's `reference_job`."""
     least = 60 if isinstance(task.suite, PlusSuite) else 3 if task.reference else 10
+    # Importing a package can take longer than the whole reference did.
+    least += PACKAGE_SECONDS * _imports_package(program)
     return {
-        **_tests(task),
+        **_tests(task, program),
         "program": program,
         "entry_point": entry_point,
         "seconds": least + SLOWDOWN * reference["seconds"],
@@ -43,10 +52,17 @@ def evaluation_job(program: str, statements: list[str]) -> Message:
     return {"kind": "evaluate", "program": program, "statements": statements, **limits}
 
 
-def _tests(task: Task) -> Message:
+def _imports_package(source: str) -> bool:
+    modules = re.findall(r"^[ \t]*+(?:from (\w++)\S*+ import |import (.+))", source, re.MULTILINE)
+    names = (re.findall(r"(?:^|, *)(\w+)", first or rest) for first, rest in modules)
+    return any(not sys.stdlib_module_names.issuperset(found) for found in names)
+
+
+def _tests(task: Task, program: str) -> Message:
     job = {**vars(task.suite), "tested_name": task.entry_point, "memory": SUITE_MEMORY}
     if isinstance(task.suite, ScriptSuite):
-        return {**job, "kind": "script", "memory": SCRIPT_MEMORY}
+        large = task.suite.tests or _imports_package(f"{program}\n{task.suite.source}")
+        return {**job, "kind": "script", "memory": SUITE_MEMORY if large else SCRIPT_MEMORY}
     if isinstance(task.suite, PytestSuite):
         return {**job, "kind": "pytest"}
     task_parts = {"task_id": task.task_id, "reference": task.reference}

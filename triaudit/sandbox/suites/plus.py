@@ -14,7 +14,7 @@ from functools import cache, cached_property
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from triaudit.sandbox.suites.values import honest
+from triaudit.sandbox.suites.comparisons import Referee
 
 # For one input, an answer has four times the reference's time, and at least a second.
 MIN_SECONDS, SLOWDOWN = 1.0, 4
@@ -29,7 +29,7 @@ def evalplus_names(source: str) -> dict[str, Any]:
     return names
 
 
-class Inputs:
+class PlusOracle:
     def __init__(self, job: dict[str, Any], reference: Callable[..., Any]) -> None:
         self._evalplus = evalplus_names(job["evalplus"])
         self._job, self._reference = job, reference
@@ -45,14 +45,16 @@ class Inputs:
             rows.append((time.process_time() - start, _hash(output)))
         return rows
 
-    def check(self, answer: Callable[..., Any], recorded: Recorded) -> None:
+    def check(self, answer: Callable[..., Any], recorded: Recorded, referee: Referee) -> None:
         for number, arguments in enumerate(self._decode()):
             seconds, wanted = recorded[number]
             signal.setitimer(signal.ITIMER_VIRTUAL, max(MIN_SECONDS, SLOWDOWN * seconds))
             output = answer(*arguments)
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
             if wanted is None or _hash(output) != wanted:
-                output, untouched = honest(output), self._untouched[number]
+                if self._mbpp and self._name in self._evalplus["MBPP_OUTPUT_SET_EQ_TASKS"]:
+                    output = set(output)
+                output, untouched = referee.look(output, "subtracted"), self._untouched[number]
                 if not self._accepts(untouched, output, self._reference(*untouched)):
                     raise AssertionError
             del output  # or the next call's time and memory would include this one's
@@ -75,7 +77,7 @@ class Inputs:
                 abs(evalplus["_poly"](*arguments, output)) <= self._atol or output == expected
             )
         if self._mbpp and name in evalplus["MBPP_OUTPUT_SET_EQ_TASKS"]:
-            return set(output) == set(expected)
+            return bool(output == set(expected))
         if self._mbpp and name in evalplus["MBPP_OUTPUT_NOT_NONE_TASKS"]:
             return _matched(output) == _matched(expected)
         if output == expected or (self._mbpp and self._other_reading(arguments, output)):
