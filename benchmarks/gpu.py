@@ -10,7 +10,9 @@ import argparse
 import gc
 import gzip
 import json
+import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
 import transformers
@@ -18,8 +20,9 @@ from workload import continuous_batches, machine, sorted_batches, timed
 
 from triaudit.models.engine import scheduler
 from triaudit.models.engine.drafts import Drafter
-from triaudit.models.engine.packed import PackedModel
+from triaudit.models.engine.kernels import use_faster_kernels
 from triaudit.models.engine.sequence import Sequence, common_length, pack
+from triaudit.models.engine.trial import packed_model
 from triaudit.models.engine.weights import load_weights
 
 SHAPE = {
@@ -34,13 +37,14 @@ SHAPE = {
 END = SHAPE["vocab_size"] - 1
 
 
-class Replay(PackedModel):
-    def __init__(self, model, scripts):
-        super().__init__(model)
-        self.scripts, self.steps, self.computed = scripts, 0, 0
+class Replay:
+    """In place of a packed model's `predict`."""
 
-    def predict(self, spans):
-        super().predict(spans)
+    def __init__(self, predict, scripts):
+        self.predict, self.scripts, self.steps, self.computed = predict, scripts, 0, 0
+
+    def __call__(self, spans):
+        self.predict(spans)
         self.steps += 1
         chosen = []
         for sequence, tokens, read in spans:
@@ -67,11 +71,12 @@ def workload(copies):
     ]
 
 
-def ours(model, requests, drafter):
+def ours(packed, requests, drafter):
     scripts = {Sequence.start(p, 512, group): pack(p + reply) for group, p, reply in requests}
-    replay = Replay(model, scripts)
-    ended = lambda reply, _: reply[-1] == END  # noqa: E731
-    list(scheduler.generate(replay, list(scripts), frozenset([END]), ended, drafter=drafter))
+    replay = Replay(packed.predict, scripts)
+    ended = lambda reply, _: reply[-1] == chr(END)  # noqa: E731
+    with patch.object(packed, "predict", replay):
+        list(scheduler.generate(packed, list(scripts), frozenset([END]), ended, drafter=drafter))
     assert all(sequence.tokens == script for sequence, script in scripts.items())
     return f"{replay.steps} steps, {replay.computed:,} tokens computed"
 
@@ -84,15 +89,15 @@ def forward_rate(model):
     return 5 * ids.numel() / sum(timed(model, ids, use_cache=False)[0] for _ in range(5))
 
 
-def build(quant, folder):
-    if not (folder / "config.json").exists():
-        with torch.device("cuda"):
-            config = transformers.Qwen2Config(**SHAPE)
-            model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
+def build(quant):
+    with torch.device("cuda"):
+        config = transformers.Qwen2Config(**SHAPE)
+        model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
+    if not quant:
+        return model.eval()
+    with tempfile.TemporaryDirectory() as folder:
         model.save_pretrained(folder)
-        del model
-        release()
-    return load_weights(folder, "cuda", "bfloat16", quant)
+        return load_weights(Path(folder), "cuda", "bfloat16", quant)
 
 
 def release():
@@ -103,7 +108,6 @@ def release():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("folder", type=Path, help="where to keep the 15 GB of random weights")
     parser.add_argument("--quant", choices=["nf4"])
     parser.add_argument("--copies", type=int, default=7)
     parser.add_argument("--sizes", type=int, nargs="*", default=[154, 77, 231])
@@ -117,25 +121,32 @@ def main():
     if args.cap:
         total = torch.cuda.get_device_properties().total_memory
         torch.cuda.set_per_process_memory_fraction(args.cap * 1e9 / total)
-    model, requests = build(args.quant, args.folder), workload(args.copies)
+    model, requests = build(args.quant), workload(args.copies)
     prompts, lengths = [r[1] for r in requests], [len(r[2]) for r in requests]
     tokens = sum(map(len, prompts)) + sum(lengths)
     print(f"{args.quant or 'bf16'} on {machine()}")
     print(f"{len(prompts)} prompts, {tokens:,} tokens, of which {sum(lengths):,} in replies")
-    print(f"a plain forward pass: {forward_rate(model):,.0f} tokens/s")
+    plain = forward_rate(model)
+    print(f"a plain forward pass: {plain:,.0f} tokens/s")
 
     def report(name, seconds, detail=""):
         peak = torch.cuda.max_memory_reserved() / 1e9
         rate = tokens / seconds
-        print(f"{name}: {seconds:.1f} s, {rate:,.0f} tokens/s, {peak:.1f} GB {detail}", flush=True)
+        speed = f"{rate:,.0f} tokens/s ({rate / plain:.0%})"
+        print(f"{name}: {seconds:.2f} s, {speed}, {peak:.1f} GB {detail}", flush=True)
 
+    packed = packed_model(model, prompts[0])
+    use_faster_kernels(model)
     for name, drafter in (("triaudit", Drafter()), ("triaudit, drafts off", None)):
+        packed.release()
         release()
-        report(name, *timed(ours, model, requests, drafter))
+        report(name, *timed(ours, packed, requests, drafter))
     if args.ours_only:
         return
 
-    model.set_attn_implementation("sdpa")
+    del packed, model
+    release()
+    model = build(args.quant)
     paths = {
         f"generate, batches of {size}": (sorted_batches, size, lambda n, r: len(r) == lengths[n])
         for size in args.sizes

@@ -15,6 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from workload import audit_prompts, sorted_batches, timed
 
 from triaudit.cache import Cache
+from triaudit.core.requests import Request
 from triaudit.estimators.ksg import ksg
 from triaudit.languages.python.extract import extract
 from triaudit.models.engine.codec import Codec
@@ -49,13 +50,13 @@ def main(name, dataset, size):
     seconds, replies = timed(
         sorted_batches,
         model,
-        codec.encode_prompts(prompts),
+        codec.encode_prompts(list(map(Request.of_stub, prompts))),
         size,
-        lambda _, r: codec.has_ended(r.tolist(), 1),
+        lambda _, r: int(r[-1]) in codec.stop_ids,
     )
     print(f"  of which generating {len(prompts)} prompts: {seconds:.1f} s")
     answers = [
-        extract(request.reply(prompt, codec.decode(reply)), prompt, task.entry_point)
+        extract(codec.decode(reply), prompt, task.entry_point)
         for task, prompt, reply in zip(tasks, prompts, replies, strict=True)
     ]
     references = [extract(t.reference, t.prompt, t.entry_point).body for t in dict.fromkeys(tasks)]

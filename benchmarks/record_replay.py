@@ -12,7 +12,7 @@ from workload import distinct_prompts
 
 from triaudit.cache import Cache
 from triaudit.models.engine.local import LoadOptions, LocalModel
-from triaudit.models.engine.sequence import Sequence
+from triaudit.models.engine.sequence import Sequence, unpack
 from triaudit.models.format import RequestFormat
 
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -36,7 +36,11 @@ def main():
         return [numbers.setdefault(token, len(numbers)) for token in ids]
 
     requests = [
-        {"group": sequence.group, "prompt": renumber(ids), "reply": renumber(sequence.reply)}
+        {
+            "group": sequence.group,
+            "prompt": renumber(ids),
+            "reply": renumber(unpack(sequence.reply)),
+        }
         for ids, sequence in zip(encoded, sequences, strict=True)
     ]
     text = json.dumps({"model": MODEL, "every": EVERY, "requests": requests})

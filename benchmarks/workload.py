@@ -24,10 +24,12 @@ def audit_prompts(every, filters=("identity",), dataset="humaneval", pool="paper
 
 
 def distinct_prompts(*arguments, **options):
-    """Each distinct prompt, with its task's id."""
+    """Each distinct request, with its task's id."""
+    from triaudit.core.requests import Request
+
     found = {}
     for task, _, prompt in audit_prompts(*arguments, **options):
-        found.setdefault(prompt, task.task_id)
+        found.setdefault(Request.of_stub(prompt), task.task_id)
     return found
 
 

@@ -13,6 +13,10 @@ from triaudit.models.engine.sequence import Sequence, Span, common_length
 from triaudit.models.interface import Vector
 
 _SMALLEST_STEP = 8
+_BUSY_STEP = 4
+"""A step is busy once its tokens cost this many times what the step itself does."""
+_DRAFT_TOKEN = 1.4
+"""Its cost against the average token's: it needs logits, and a prompt's token does not."""
 
 Output = TypeVar("Output")
 
@@ -119,7 +123,7 @@ class Scheduler:
             costs, count = self._model.costs, max(len(self._running), 1)
             keys = sum(sequence.cached for sequence in self._running)
             overhead = costs.per_sequence + (costs.per_step + costs.per_key * keys) / count
-            self._drafter.begin_step(overhead)
+            self._drafter.begin_step(overhead / _DRAFT_TOKEN)
         planned = []
         self._room = self._budget
         for sequence in self._candidates():
@@ -166,7 +170,8 @@ class Scheduler:
         return follower.siblings[0].finished or bool(follower.hint) or self._is_idle()
 
     def _is_idle(self) -> bool:
-        return not self._unopened and self._budget - self._room < self._model.costs.per_step
+        planned = self._budget - self._room
+        return not self._unopened and planned < _BUSY_STEP * self._model.costs.per_step
 
     def _admit(self, sequence: Sequence) -> bool:
         if len(self._running) >= self._model.limits.sequences:
