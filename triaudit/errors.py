@@ -4,6 +4,8 @@ import shlex
 import sys
 from importlib.util import find_spec
 
+MAX_ANSWER_BYTES = 16 * 2**20
+
 
 class TriauditError(Exception):
     exit_code: int
@@ -19,6 +21,23 @@ class RunError(TriauditError):
     """The model, server, filter, sandbox or disk broke. Never a verdict."""
 
     exit_code = 4
+
+
+class Fault(Exception):
+    """A filter or a server broke. The text follows its name in a RunError: "gave no answer"."""
+
+
+class PassingFault(Fault):
+    """Asking again may help. `status` is the HTTP error that an answer of 200 stood for."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Flood(Fault):
+    def __init__(self) -> None:
+        super().__init__(f"sent more than {MAX_ANSWER_BYTES >> 20} MiB; check what it answers.")
 
 
 def first_line(error: BaseException) -> str:

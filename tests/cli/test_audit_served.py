@@ -36,7 +36,7 @@ def test_the_residual_gate_passes_with_no_torch_and_no_key_saved(cli, server, tm
     )
     assert done.code == 0
     imported = {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
-    assert "openai" in imported
+    assert "httpx2" in imported
     assert not imported & {"torch", "transformers"}
     row = done.json["rows"][1]
     assert row["noise"] == {"repeated": 60, "differed": 0}

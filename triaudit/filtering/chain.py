@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 from triaudit.cache import Cache
 from triaudit.core.requests import Request
-from triaudit.errors import InputError, RunError
+from triaudit.errors import Fault, InputError, RunError
 from triaudit.filtering.recording import Recording
-from triaudit.filtering.stage import Fault, Stage
+from triaudit.filtering.stage import Stage
 from triaudit.languages.python.source import read_parts
 
 # The spot check repeats this many prompts at least, and goes on while its time lasts.

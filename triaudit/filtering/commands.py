@@ -6,9 +6,9 @@ import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
-from triaudit.errors import InputError
+from triaudit.errors import Fault, InputError
 from triaudit.filtering.process import Process
-from triaudit.filtering.stage import Fault, FilterSettings, Stage, one_by_one
+from triaudit.filtering.stage import FilterSettings, Stage, one_by_one
 from triaudit.network.redaction import command_name, command_secrets
 from triaudit.registry.filters import CommandFilter
 

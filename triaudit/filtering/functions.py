@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 
-from triaudit.errors import InputError, RunError
+from triaudit.errors import Fault, InputError, RunError
 from triaudit.filtering import worker
 from triaudit.filtering.process import Process
-from triaudit.filtering.stage import FORMS, Fault, FilterSettings, Stage, one_by_one
+from triaudit.filtering.stage import FORMS, FilterSettings, Stage, one_by_one
 
 
 def open_callable(function: Callable[[str], str | None]) -> Stage:

@@ -10,7 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
-from triaudit.filtering.stage import MAX_ANSWER_BYTES, Fault, Flood, Timeout
+from triaudit.errors import MAX_ANSWER_BYTES, Fault, Flood
+from triaudit.filtering.stage import Timeout
 from triaudit.network.redaction import redact
 
 # Its second read ends when triaudit does, however that happens.

@@ -10,17 +10,10 @@ import anyio
 import httpx2
 from anyio.from_thread import start_blocking_portal
 
+from triaudit.errors import MAX_ANSWER_BYTES, Fault, Flood
 from triaudit.filtering.service_answer import interpret
 from triaudit.filtering.service_call import Request, build_request
-from triaudit.filtering.stage import (
-    MAX_ANSWER_BYTES,
-    Answers,
-    Fault,
-    FilterSettings,
-    Flood,
-    Stage,
-    Timeout,
-)
+from triaudit.filtering.stage import Answers, FilterSettings, Stage, Timeout
 from triaudit.network.redaction import url_name
 from triaudit.registry.filters import HttpFilter
 

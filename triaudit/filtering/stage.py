@@ -4,20 +4,12 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-MAX_ANSWER_BYTES = 16 * 2**20
+from triaudit.errors import Fault
+
 FORMS = "path.py:function, module:function, cmd:COMMAND, a URL or a TOML file"
 
 Answers = Generator[str | None, None, None]
 Batch = Callable[[Sequence[str]], Answers]
-
-
-class Fault(Exception):
-    """A filter broke on the prompt whose answer was due. The text continues "The filter ..."."""
-
-
-class Flood(Fault):
-    def __init__(self) -> None:
-        super().__init__(f"sent more than {MAX_ANSWER_BYTES >> 20} MiB; send only the prompt.")
 
 
 class Timeout(Fault):

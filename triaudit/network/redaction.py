@@ -14,6 +14,7 @@ SECRET_NAME = re.compile("AUTH|COOKIE|CREDENTIAL|KEY|PASSW|SECRET|TOKEN", re.IGN
 _FLAG = re.compile(r"-[A-Za-z]|--[a-z-]+|[|&;<>]+")
 _TOKEN_IN_PATH = re.compile(r"(?<=/)(?=[^/]*\d)[^/]{16,}")
 SHORTEST_SECRET = 6
+_QUOTED_CHARACTERS = 300
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:
@@ -23,6 +24,19 @@ def redact(text: str, secrets: Iterable[str]) -> str:
         if len(secret) >= SHORTEST_SECRET:
             text = text.replace(secret, HIDDEN)
     return text
+
+
+def quote(text: str, secrets: Iterable[str]) -> str:
+    """The start of a server's words, but for any that could be a secret, whole, cut or encoded."""
+    size = SHORTEST_SECRET
+    pieces = {s[n : n + size] for s in secrets for n in range(len(s) - size + 1)}
+
+    def secret(word: str) -> bool:
+        return any(p in word for p in pieces) or bool(re.search(r"[\w%+=]{24}|\*\*", word))
+
+    words = text[: 2 * _QUOTED_CHARACTERS].split()
+    shown = " ".join(HIDDEN if secret(word) else word for word in words)
+    return shown[:_QUOTED_CHARACTERS].rstrip(".")
 
 
 def command_name(words: Sequence[str], folder: Path) -> str:

@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from triaudit.filtering.service_answer import matches
-from triaudit.filtering.stage import Fault
+from triaudit.errors import Fault
 from triaudit.models.served.endpoint import Gateway
+from triaudit.network.rules import matches
 
 _FAULT_CODES = ("context_length_exceeded", "invalid_api_key", "model_not_found")
 _UNFINISHED = ("abort", "error", "cancelled", "tool_calls", "function_call")

@@ -6,7 +6,7 @@ The server's tokenizer is unknown, but its usage counts must grow when the promp
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from triaudit.filtering.stage import Fault
+from triaudit.errors import Fault
 from triaudit.models.served.completions import Usage
 
 _PADDING = "\n# one two three four five six seven eight nine ten\n"

@@ -3,16 +3,15 @@
 import asyncio
 import secrets
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any
-
-from anyio.from_thread import start_blocking_portal
+from typing import Any
+from urllib.parse import parse_qsl
 
 from triaudit.cache import Cache, digest, source_digest
 from triaudit.core.requests import Reply, Request
-from triaudit.errors import RunError
-from triaudit.filtering.stage import Fault
+from triaudit.errors import Fault, RunError
 from triaudit.models.format import RequestFormat
 from triaudit.models.interface import ModelInfo, Query
 from triaudit.models.served.completions import (
@@ -25,10 +24,11 @@ from triaudit.models.served.completions import (
 )
 from triaudit.models.served.context_check import Ask, CutDetector
 from triaudit.models.served.endpoint import Gateway, ServerOptions
+from triaudit.network.client import HttpClient, Patience, Response, may_pass
+from triaudit.network.redaction import HIDDEN, quote
 
-if TYPE_CHECKING:
-    from triaudit.models.served.client import Client
-
+# A shorter key may be a word, such as "ollama", that a reply has every right to hold.
+_SHORTEST_REAL_KEY = 12
 _UNSUPPORTED = ("support", "not allowed", "not permitted", "unrecognized", "unknown", "deprecated")
 
 
@@ -82,30 +82,57 @@ class ServedModel:
 
     def generate(self, queries: Sequence[Query]) -> Iterator[dict[Query, Reply]]:
         finished: SimpleQueue[tuple[Query, Reply] | None] = SimpleQueue()
-        # The loop has a thread of its own, so requests flow while the caller handles replies.
-        with start_blocking_portal() as portal:
-            asking = portal.start_task_soon(self._ask_all, queries, finished.put)
-            asking.add_done_callback(lambda _: finished.put(None))
+        asking = self._client.start(self._ask_all, queries, finished.put)
+        asking.add_done_callback(lambda _: finished.put(None))
+        try:
             while True:
                 batch = [finished.get(), *(finished.get() for _ in range(finished.qsize()))]
                 yield dict(filter(None, batch))
                 if batch[-1] is None:
                     break
+        finally:
+            asking.cancel()
         asking.result()
 
     def close(self) -> None:
-        """Connections end with each call of `generate`."""
+        if client := self.__dict__.pop("_client", None):
+            client.close()
+
+    @cached_property
+    def _client(self) -> HttpClient:
+        options, url = self._options, self._options.address()
+        headers = {"authorization": f"Bearer {key}"} if (key := options.key()) else {}
+        remedy = "lower --concurrency or raise --request-timeout"
+        patience = Patience(options.timeout, remedy, options.retries)
+        return HttpClient(url._replace(path=url.path + self._path).geturl(), headers, patience)
+
+    async def _post(self, body: dict[str, Any]) -> Response:
+        def read(response: Response) -> Response:
+            if len(key := self._options.key()) >= _SHORTEST_REAL_KEY:
+                masked = response.content.replace(key.encode(), HIDDEN.encode())
+                response = Response(response.status, masked)
+            status, document = response.status, response.document
+            if may_pass(status) and not (
+                self.gateway and is_blocked(self.gateway, status, document)
+            ):
+                raise refusal(status, document, self._quote)
+            return response
+
+        return await self._client.post(body, read)
+
+    def _quote(self, text: str) -> str:
+        url = self._options.address()
+        hidden = [part for part in url.path.split("/") if part not in self._options.name]
+        return quote(text, [self._options.key(), *hidden, *dict(parse_qsl(url.query)).values()])
 
     async def _ask_all(
         self, queries: Sequence[Query], deliver: Callable[[tuple[Query, Reply]], None]
     ) -> None:
-        from triaudit.models.served.client import Client  # openai takes most of a second to import
-
         slots = asyncio.Semaphore(self._options.concurrency)
 
         async def ask(query: Query) -> None:
             try:
-                found = await self._complete(client, query.text)
+                found = await self._complete(query.text)
                 slots.release()  # the next request need not wait while this reply is checked
                 deliver((query, await self._checked(query, found, usage)))
             except Fault as fault:
@@ -117,22 +144,21 @@ class ServedModel:
 
         async def usage(prompt: str, max_tokens: int) -> Usage:
             async with slots:
-                answer = await client.post(self._path, self._body(prompt, max_tokens))
+                answer = await self._post(self._body(prompt, max_tokens))
             if answer.status in (400, 413, 422):  # a server that refuses does not cut silently
                 return Usage()
             if answer.status >= 300:
-                raise refusal(answer.status, answer.document, client.quote)
+                raise refusal(answer.status, answer.document, self._quote)
             return read_completion(answer.document).usage
 
-        async with Client(self._options) as client:
-            try:
-                async with asyncio.TaskGroup() as tasks:
-                    # Longest first, so that a context that is too small shows at once.
-                    for query in sorted(queries, key=lambda r: -len(r.text.encode())):
-                        await slots.acquire()
-                        tasks.create_task(ask(query))
-            except ExceptionGroup as errors:
-                raise errors.exceptions[0] from None
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                # Longest first, so that a context that is too small shows at once.
+                for query in sorted(queries, key=lambda r: -len(r.text.encode())):
+                    await slots.acquire()
+                    tasks.create_task(ask(query))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
 
     async def _checked(self, query: Query, found: Completion | None, usage: Ask) -> Reply:
         if found is None:
@@ -147,16 +173,16 @@ class ServedModel:
             await self._cuts.check(query.text, found.usage, truncated, usage)
         return Reply(self._format.reply(query.request, text), "limit" if truncated else "finished")
 
-    async def _complete(self, client: "Client", prompt: str) -> Completion | None:
+    async def _complete(self, prompt: str) -> Completion | None:
         while True:
             body = self._body(prompt, self._format.max_new_tokens)
-            answer = await client.post(self._path, body)
+            answer = await self._post(body)
             if answer.status not in (400, 422) or not self._drop_refused(body, answer.document):
                 break
         if self.gateway and is_blocked(self.gateway, answer.status, answer.document):
             return None
         if answer.status >= 300:
-            raise refusal(answer.status, answer.document, client.quote)
+            raise refusal(answer.status, answer.document, self._quote)
         return read_completion(answer.document)
 
     @property
