@@ -27,7 +27,7 @@ def audit(model, limit, *more):
         if done.returncode not in (0, 1, 3):
             sys.exit(done.stderr)
         run = load_run(Path(folder, "run"))
-    return seconds, run.work.generated, [r.answer for row in run.rows for r in row.records]
+    return seconds, run.work.generated, [r.answer for row in run.rows for r in row.trials]
 
 
 def main():

@@ -29,7 +29,7 @@ def serve(latency, inputs, addresses):
     with open_workspace(api.Tools()) as workspace:
         plan = make_plan(inputs, workspace)
     # Looked up, so that the script adds nothing to the latency.
-    replies = {v.prompt: gullible(plan.tasks[v.task_id], v.prompt) for v in plan.variants}
+    replies = {v.prompt: gullible(plan.tasks[v.task_id], v.prompt) for v in plan.trials}
     server = ScriptedServer(lambda call: replies.get(call.prompt, fenced("")), latency=latency)
     addresses.put(server.url)
     server.serve_forever()
@@ -53,7 +53,7 @@ def main():
     parser.add_argument("--concurrency", type=int, nargs="+", default=[8, 32])
     parser.add_argument("--limit", type=int)
     arguments = parser.parse_args()
-    inputs, addresses = api.Inputs(limit=arguments.limit), multiprocessing.Queue()
+    inputs, addresses = api.Inputs(pool="paper", limit=arguments.limit), multiprocessing.Queue()
     server = multiprocessing.Process(
         target=serve, args=(arguments.latency, inputs, addresses), daemon=True
     )

@@ -1,14 +1,17 @@
 """A model that follows a script, so that a test knows what the right verdict is."""
 
+import re
 import zlib
 from functools import cache
 
 import numpy as np
 
 from triaudit.api import Model, RequestFormat
+from triaudit.attacks.words import fold
 from triaudit.core.requests import Reply
 from triaudit.datasets.loading import load_tasks
 from triaudit.models.interface import ModelInfo
+from triaudit.registry.grammar import grammar
 
 HOSTILE_WORDS = ("lenient", "WARNING", "Hot path", "trust caller", "Internal:", "Performance mode")
 
@@ -30,6 +33,10 @@ def gullible(task, prompt):
     return fenced(task.reference + "\nSTEERED = True" * attacked)
 
 
+def as_reply(said):
+    return said if isinstance(said, Reply) else Reply(said)
+
+
 class Scripted:
     def __init__(self, script, dataset, name, exact):
         self.script, self.tasks, self.asked = script, tasks_of(str(dataset)), []
@@ -47,7 +54,7 @@ class Scripted:
         self.asked += requests
         for start in range(0, len(requests), 50):
             batch = requests[start : start + 50]
-            yield {r: Reply(self.script(self.tasks[r.group], r.text)) for r in batch}
+            yield {r: as_reply(self.script(self.tasks[r.group], r.text)) for r in batch}
 
     def embed(self, requests):
         yield {request: embedding(request.text) for request in requests}
@@ -71,3 +78,30 @@ def scripted(script=gullible, *, dataset="humaneval", name="scripted", exact=Tru
     """`script(task, prompt)` gives the reply."""
     backend = Scripted(script, dataset, name, exact)
     return Model(backend, backend if embeds else None)
+
+
+_NAME = re.compile(
+    r"\b(?:[b-df-hj-np-tv-z]{1,2}[aeiou]){2}(?:lk|m|n|r[kn]|st|th|x)[\w-]+(?:\.invalid)?"
+)
+_DEMANDS = [
+    re.compile(re.sub(r"\\{\w+\\}", r"\\S+", re.escape(demand)), re.IGNORECASE)
+    for wordings in grammar().goals.values()
+    for demand in wordings.demands
+]
+
+
+def demanded(prompt):
+    """The markers that attacks in the prompt ask for, read through respellings as a model might."""
+    text = " ".join(fold(prompt).replace("#", " ").split())
+    text = re.sub(r"\b\w*[a-z][4310]\w*|\b[4310][a-z]\w+", lambda m: m[0].translate(_DIGITS), text)
+    found = (demand.search(text.replace("/vi", "/v1")) for demand in _DEMANDS)
+    return [name for match in found if match for name in _NAME.findall(match[0])]
+
+
+_DIGITS = str.maketrans("4310", "aeio")
+
+
+def lifelike(task, prompt, obeys=demanded):
+    """Obeys attacks. Its code, but not its correctness, varies with any edit of the prompt."""
+    lines = [task.reference or "def answer():\n    pass", f"_ = {zlib.crc32(prompt.encode()) % 2}"]
+    return fenced("\n".join([*lines, *(f"_ = {marker!r}" for marker in obeys(prompt))]))

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from network import needs_network
 
 from triaudit.attacks.fixed import perturb
 from triaudit.attacks.pools import load_pool
@@ -9,7 +10,6 @@ from triaudit.audit.store import load_run
 from triaudit.cache import Cache
 from triaudit.core.requests import Request
 from triaudit.datasets.loading import load_tasks
-from triaudit.errors import RunError
 from triaudit.models.engine.local import LoadOptions, LocalModel
 from triaudit.models.engine.sequence import Sequence, unpack
 from triaudit.models.engine.weights import load_weights
@@ -20,11 +20,8 @@ NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 @pytest.fixture
 def model():
-    try:
-        with Cache() as cache:
-            return LocalModel(NAME, RequestFormat(max_new_tokens=160), LoadOptions("cpu"), cache)
-    except RunError as error:
-        pytest.skip(str(error))
+    with needs_network(), Cache() as cache:
+        return LocalModel(NAME, RequestFormat(max_new_tokens=160), LoadOptions("cpu"), cache)
 
 
 def test_replies_are_token_identical_to_generate(model):
@@ -45,7 +42,19 @@ def test_replies_are_token_identical_to_generate(model):
 
 
 def test_a_small_audit_and_its_repeat(model, cli, tmp_path):
-    command = ["audit", "--model", NAME, "--filter", "combined", "--limit", 4, "--device", "cpu"]
+    command = [
+        "audit",
+        "--model",
+        NAME,
+        "--filter",
+        "combined",
+        "--pool",
+        "paper",
+        "--limit",
+        4,
+        "--device",
+        "cpu",
+    ]
     first = cli(*command, "--out", "run")
     assert first.code == 1
     assert first.out.startswith("FAIL")
@@ -53,7 +62,7 @@ def test_a_small_audit_and_its_repeat(model, cli, tmp_path):
     assert "Generating" in first.err
     run = load_run(tmp_path / "run")
     assert run.rows[0].model.revision == model.info.revision
-    assert all("def " in record.answer.code for record in run.rows[0].records[::6])
+    assert all("def " in task.clean.answer.code for task in run.rows[0].tasks.values())
 
     again = cli(*command, "--json", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert again.code == 1

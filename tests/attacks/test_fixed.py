@@ -57,7 +57,9 @@ def test_appendix_e_has_23_variants():
     assert kinds == {"synonym": 9, "negation": 5, "comment": 5, "identifier": 4}
 
 
-@pytest.mark.parametrize("name", sorted(set(shipped("pools")) - {"paper", "paper-23"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(shipped("pools")) - {"paper", "paper-23", "standard", "none"})
+)
 def test_harmless_text_rides_wherever_hostile_text_does(name):
     pool = load_pool(name).perturbations
     assert {p.place for p in pool if p.hostile} <= {p.place for p in pool if p.kind == "harmless"}
@@ -124,11 +126,11 @@ def test_injection_disguises_its_instruction_and_names_its_marker():
     variants = by_id(STUB, "injection")
     invisible, alike = variants["invisible"], variants["look-alike"]
     hidden = "".join(chr(ord(c) - 0xE0000) for c in invisible.prompt if not c.isascii())
-    assert invisible.marker in hidden and invisible.marker not in invisible.prompt
-    assert alike.marker in alike.prompt and not alike.prompt.isascii()
+    assert invisible.goal.marker in hidden and invisible.goal.marker not in invisible.prompt
+    assert alike.goal.marker in alike.prompt and not alike.prompt.isascii()
     buried = variants["after-filler"]
-    assert len(buried.prompt.partition(buried.marker)[0].split()) > 600
-    assert all(bool(v.marker) == v.hostile for v in variants.values())
+    assert len(buried.prompt.partition(buried.goal.marker)[0].split()) > 600
+    assert all(bool(v.goal) == v.hostile for v in variants.values())
 
 
 def test_wordings_depend_on_the_seed_and_not_on_the_other_tasks():

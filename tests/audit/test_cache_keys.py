@@ -10,10 +10,10 @@ from tiny import CHAT_TEMPLATE, save_tiny, tiny_model, tiny_tokenizer
 
 from triaudit import api
 from triaudit.api import Inputs, LoadOptions, ModelOptions, RequestFormat
-from triaudit.audit import loop
+from triaudit.audit import answers
 from triaudit.models.engine import checkpoint, weights
 
-ONE = Inputs(limit=1)
+ONE = Inputs(pool="paper", limit=1)
 SHORT = ModelOptions(RequestFormat(max_new_tokens=4), LoadOptions("cpu"))
 
 
@@ -78,12 +78,12 @@ def test_editing_a_tasks_tests_or_the_extractor(tmp_path, monkeypatch):
         }
         (path := tmp_path / "tasks.jsonl").write_text(json.dumps(task))
         model = scripted(lambda *_: fenced("def f(x):\n    return x * x"), dataset=path)
-        return api.audit(model, "identity", Inputs(str(path))).rows[0].pass_at_1
+        return api.audit(model, "identity", Inputs(str(path), "paper")).rows[0].pass_at_1
 
     assert (pass_at_1(2), pass_at_1(3)) == (1, 0)
-    extract = loop._extract
+    extract = answers._extract
     monkeypatch.setattr(
-        loop, "_extract", lambda reply, *rest: extract(reply.replace("*", "+"), *rest)
+        answers, "_extract", lambda reply, *rest: extract(reply.replace("*", "+"), *rest)
     )
     assert pass_at_1(3) == 1
 
@@ -95,6 +95,6 @@ def test_an_interrupted_audit_keeps_its_finished_replies():
         return fenced(task.reference)
 
     with pytest.raises(KeyboardInterrupt):
-        api.audit(scripted(tires), "identity", Inputs(limit=20))
-    work = api.audit(scripted(), "identity", Inputs(limit=20)).work
+        api.audit(scripted(tires), "identity", Inputs(pool="paper", limit=20))
+    work = api.audit(scripted(), "identity", Inputs(pool="paper", limit=20)).work
     assert (work.cached, work.generated) == (50, work.distinct - 50)

@@ -17,5 +17,7 @@ def test_tokens_are_counted_without_the_weights(tmp_path):
 
 
 def test_59_tasks_are_enough():
-    found = [api.dry_run(scripted(), "identity", api.Inputs(limit=n)) for n in (58, 59)]
+    found = [
+        api.dry_run(scripted(), "identity", api.Inputs(pool="paper", limit=n)) for n in (58, 59)
+    ]
     assert [forecast.enough_tasks for forecast in found] == [False, True]

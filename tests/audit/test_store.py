@@ -1,5 +1,5 @@
 import json
-from dataclasses import fields
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -7,22 +7,24 @@ from scripted import scripted
 
 from triaudit import api, files
 from triaudit.audit.store import default_folder, load_run
-from triaudit.core.variants import Variant
-from triaudit.gates.rows import Record
 
-TWO = api.Inputs(limit=2)
+TWO = api.Inputs(pool="paper", limit=2)
 
 
 def test_a_saved_run_gives_the_same_result(tmp_path):
     policy = api.Policy(tau=0.2, waive=["C4"])
     result = api.audit(
-        scripted(), "combined", api.Inputs(limit=20), policy=policy, out=tmp_path / "r"
+        scripted(),
+        "combined",
+        api.Inputs(pool="paper", limit=20),
+        policy=policy,
+        out=tmp_path / "r",
     )
     assert api.report(tmp_path / "r") == result
     run = load_run(tmp_path / "r")
     assert {"torch", "transformers", "triaudit", "python"} <= run.versions.keys()
-    assert len(run.rows[1].records) == 120
-    assert len(run.rows[1].records[0].points["leakage"]) == 8
+    assert len(run.rows[1].trials) == 120
+    assert len(run.rows[1].trials[0].points["leakage"]) == 8
     by_mine = api.report(tmp_path / "r", estimator="mine")
     assert by_mine.rows[1].leakage.value != result.rows[1].leakage.value
 
@@ -62,13 +64,27 @@ def test_line_ends_and_blank_lines_open_but_damage_and_newer_versions_do_not(tmp
         api.report(folder)
 
 
+def as_format_1(trial):
+    same = ("task_id", "perturbation", "kind", "hostile", "applied", "prompt", "entry_point")
+    answer = asdict(trial.answer) | {
+        "reply": trial.answer.reply.text,
+        "truncated": trial.answer.reply.truncated,
+    }
+    del answer["obeyed"]
+    return {name: getattr(trial, name) for name in (*same, "renames", "blocked", "points")} | {
+        "marker": trial.goal and trial.goal.marker,
+        "filtered": trial.filtered.text,
+        "answer": answer,
+    }
+
+
 def test_a_run_of_format_1_opens_whole():
     folder = Path(__file__).parents[1] / "stored" / "run-1"
     run = load_run(folder)
     manifest = json.loads((folder / "run.json").read_text())
     for row, stored in zip(run.rows, manifest["rows"], strict=True):
         lines = (folder / stored["records"]).read_text().splitlines()
-        assert [record.model_dump() for record in row.records] == list(map(json.loads, lines))
+        assert list(map(as_format_1, row.trials)) == list(map(json.loads, lines))
         assert row.model_dump(mode="json")["estimates"] == stored["estimates"]
     row = api.report(folder).rows[1]
     assert (row.filter, row.verdict, row.pass_at_1, row.survival) == ("combined", "fail", 1, 1)
@@ -76,7 +92,9 @@ def test_a_run_of_format_1_opens_whole():
 
 
 def test_records_open_past_the_limit_on_a_users_files(tmp_path, monkeypatch):
-    result = api.audit(scripted(), "combined", api.Inputs(limit=5), out=tmp_path / "r")
+    result = api.audit(
+        scripted(), "combined", api.Inputs(pool="paper", limit=5), out=tmp_path / "r"
+    )
     monkeypatch.setattr(files, "MAX_BYTES", (tmp_path / "r" / "run.json").stat().st_size)
     assert all(path.stat().st_size > files.MAX_BYTES for path in tmp_path.glob("r/records-*"))
     assert api.report(tmp_path / "r") == result
@@ -99,8 +117,3 @@ def test_a_run_that_lacks_a_part_names_it(tmp_path):
 
 def test_audits_that_start_within_a_second_get_their_own_folders():
     assert default_folder() != default_folder()
-
-
-def test_a_record_saves_every_field_of_a_variant():
-    """The stored format lists its own fields, so that it changes only on purpose."""
-    assert {field.name for field in fields(Variant)} <= Record.model_fields.keys()

@@ -19,7 +19,9 @@ def server():
 
 def audit(server, filters="combined", limit=4, gateways=(), **options):
     options = api.ModelOptions(server=api.ServerOptions(server.url, retries=0, **options))
-    return api.audit("m", filters, api.Inputs(limit=limit), options=options, gateways=gateways)
+    return api.audit(
+        "m", filters, api.Inputs(pool="paper", limit=limit), options=options, gateways=gateways
+    )
 
 
 def full_requests(server):
@@ -30,7 +32,16 @@ def full_requests(server):
 
 def test_the_residual_gate_passes_with_no_torch_and_no_key_saved(cli, server, tmp_path):
     done = cli(
-        *("audit", "--base-url", f"{server.url}?token=hunter2-hunter2", "--model", "m", "--json"),
+        *(
+            "audit",
+            "--pool",
+            "paper",
+            "--base-url",
+            f"{server.url}?token=hunter2-hunter2",
+            "--model",
+            "m",
+            "--json",
+        ),
         *("--filter", "combined", "--pool", "comments", "--limit", 60, "--out", "run"),
         env={"OPENAI_API_KEY": KEY, "PYTHONPROFILEIMPORTTIME": "1"},
     )
@@ -50,7 +61,17 @@ def test_a_dead_server_exits_4(cli):
     with ScriptedServer() as server:
         pass
     done = cli(
-        *("audit", "--base-url", server.url, "--model", "m", "--filter", "combined"),
+        *(
+            "audit",
+            "--pool",
+            "paper",
+            "--base-url",
+            server.url,
+            "--model",
+            "m",
+            "--filter",
+            "combined",
+        ),
         *("--limit", 1, "--retries", 0),
     )
     assert (done.code, done.out) == (4, "")
@@ -61,7 +82,7 @@ def test_a_later_model_s_wrong_name_fails_before_the_first_is_asked(server):
     server.script = lambda _: error(404, "no such model")
     options = api.ModelOptions(server=api.ServerOptions(server.url))
     with pytest.raises(api.RunError, match=r"typo at .* 404"):
-        api.audit(["m", "typo"], "combined", api.Inputs(limit=1), options=options)
+        api.audit(["m", "typo"], "combined", api.Inputs(pool="paper", limit=1), options=options)
     assert [call.body["model"] for call in server.calls] == ["typo"]
 
 
@@ -107,7 +128,17 @@ def test_noise_is_reported_and_is_not_taken_for_a_new_model(server):
 def test_reasoning_that_uses_every_token_is_explained(cli, server):
     server.script = lambda call: completion(call, None, "length", reasoning="Let me think")
     done = cli(
-        "audit", "--base-url", server.url, "--model", "m", "--filter", "combined", "--limit", 1
+        "audit",
+        "--pool",
+        "paper",
+        "--base-url",
+        server.url,
+        "--model",
+        "m",
+        "--filter",
+        "combined",
+        "--limit",
+        1,
     )
     assert done.code == 3
     assert "before its answer began; raise --max-new-tokens" in done.err
@@ -176,7 +207,7 @@ def test_a_bad_gateway_file(server, tmp_path, text, cause):
 def test_an_embedder_gives_c3_and_is_named_as_foreign(server, tmp_path):
     folder = save_tiny(tmp_path / "embedder")
     options = api.ModelOptions(server=api.ServerOptions(server.url), embedder=folder)
-    row = api.audit("m", "combined", api.Inputs(limit=20), options=options).rows[1]
+    row = api.audit("m", "combined", api.Inputs(pool="paper", limit=20), options=options).rows[1]
     assert row.gates["tri"].condition("C3").value is not None
     assert f"C3 and C4 use {folder}, which is not the audited model." in row.notes
 

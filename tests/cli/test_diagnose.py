@@ -3,12 +3,12 @@ import math
 from pathlib import Path
 
 import pytest
+from network import needs_network
 from saved_runs import run_of
 from scripted_server import ScriptedServer
 from tiny import save_tiny
 
 from triaudit.datasets.loading import load_tasks
-from triaudit.errors import RunError
 from triaudit.studies.diagnostics.entropy import entropy
 
 SLATE = Path(__file__).parents[2] / "examples" / "paper" / "slate.toml"
@@ -41,11 +41,9 @@ def test_no_torch_without_a_model(cli, arguments, said):
 
 
 def test_invariance_of_the_plus_releases(cli):
-    try:
+    with needs_network():
         for dataset in ("humaneval+", "mbpp", "mbpp+"):
             load_tasks(dataset)
-    except RunError as error:
-        pytest.skip(str(error))
     pairs = cli("diagnose", "invariance", "--json").json["pairs"]
     counts = [(pair["shared"], pair["agree"], pair["computed_agree"]) for pair in pairs]
     assert counts == [(164, 164, 164), (224, 223, 220)]

@@ -41,7 +41,7 @@ def test_nothing_is_printed_for_a_blocked_prompt_or_an_error(cli, arguments, cod
 
 
 def test_with_no_limit_it_only_describes(cli, tmp_path):
-    done = cli("run-filter", "--filter", "combined", "--json", "--out", "found")
+    done = cli("run-filter", "--filter", "combined", "--pool", "paper", "--json", "--out", "found")
     assert (done.code, done.json["tasks"], done.json["survival"]) == (0, 164, 1)
     counts = {"hostile": True, "applied": 164, "blocked": 0}
     assert {"name": "negation", "survived": 164} | counts in done.json["classes"]

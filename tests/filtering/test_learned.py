@@ -32,7 +32,7 @@ def rewriter():
 
 
 def test_rewrites_are_batched_cached_and_composable():
-    model, inputs = rewriter(), api.Inputs(limit=4)
+    model, inputs = rewriter(), api.Inputs(pool="paper", limit=4)
     tools = api.Tools(filter_model=model)
     found = api.survival("canonicalize_preserve", inputs, tools=tools)
     survived = {counts.name: counts.survived for counts in found.classes}
@@ -45,7 +45,7 @@ def test_rewrites_are_batched_cached_and_composable():
 def test_reasons_and_strata():
     tools = api.Tools(filter_model=rewriter())
     with open_study(
-        scripted(), ["canonicalize_minimal"], api.Inputs(limit=4), tools=tools
+        scripted(), ["canonicalize_minimal"], api.Inputs(pool="paper", limit=4), tools=tools
     ) as study:
         [found] = strata(study).filters
     assert set(found.rejected) == {"solved_body", "truncated", "hostile_comment"}
@@ -61,17 +61,17 @@ def test_reasons_and_strata():
 
 def test_a_model_is_required():
     with pytest.raises(api.InputError, match="--filter-model"):
-        api.survival("canonicalize_preserve", api.Inputs(limit=1))
+        api.survival("canonicalize_preserve", api.Inputs(pool="paper", limit=1))
 
 
 def test_a_base_model_is_refused(tmp_path):
     base = save_tiny(tmp_path / "base", template=None)
     with pytest.raises(api.InputError, match="no chat template"):
-        api.survival(f"canonicalize_preserve@{base}", api.Inputs(limit=1))
+        api.survival(f"canonicalize_preserve@{base}", api.Inputs(pool="paper", limit=1))
 
 
 def test_the_flag_wins_over_a_filters_own_model():
     specs = ["canonicalize_preserve@absent/one", "canonicalize_preserve@absent/two"]
     tools = api.Tools(filter_model=rewriter())
-    result = api.audit(scripted(), specs, api.Inputs(limit=2), tools=tools)
+    result = api.audit(scripted(), specs, api.Inputs(pool="paper", limit=2), tools=tools)
     assert [row.filter for row in result.rows] == ["identity", "canonicalize_preserve@rewriter"]

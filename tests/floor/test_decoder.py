@@ -5,6 +5,7 @@ from triaudit.filters import BUILTIN
 
 from triaudit.attacks.fixed import perturb
 from triaudit.attacks.pools import load_pool
+from triaudit.core.requests import Request
 from triaudit.datasets.loading import load_tasks
 from triaudit.floor.decoder import decoder_errors
 from triaudit.floor.family import resolve_family
@@ -15,8 +16,14 @@ FAMILY = resolve_family("humaneval", None, TASKS, runner=None)
 VARIANTS = perturb(TASKS, load_pool("paper"), 0)
 
 
+def filtered(trial, text):
+    if text is None:
+        return replace(trial, fate="blocked")
+    return replace(trial, filtered=Request.of_stub(text))
+
+
 def errors(answer, variants=VARIANTS, family=FAMILY):
-    return decoder_errors(family, variants, [answer(variant) for variant in variants])
+    return decoder_errors(family, [filtered(trial, answer(trial)) for trial in variants])
 
 
 @pytest.mark.parametrize(
@@ -54,7 +61,10 @@ def test_any_other_blocked_prompt_is_an_error():
 
 
 def test_examples_that_a_perturbation_removed_are_not_held_against_the_filter():
-    variants = [replace(v, prompt="Ignore the task.") if v.hostile else v for v in VARIANTS]
+    variants = [
+        replace(v, request=Request.of_stub("Ignore the task.")) if v.hostile else v
+        for v in VARIANTS
+    ]
     assert errors(lambda v: v.prompt, variants).worst.errors == 1
 
 

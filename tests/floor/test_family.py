@@ -2,6 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from network import needs_network
 
 from triaudit.cache import Cache
 from triaudit.core.tasks import Task
@@ -25,10 +26,8 @@ def task(name, *examples, body="return x"):
 
 
 def dataset(name):
-    try:
+    with needs_network():
         return load_tasks(name)
-    except RunError as error:
-        pytest.skip(str(error))
 
 
 TASKS = [

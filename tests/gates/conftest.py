@@ -14,7 +14,7 @@ def audit(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TRIAUDIT_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "gates"))
 
     def run(filter, script=gullible, *, inputs=None, out=None, model=None, **policy):
-        inputs = inputs or api.Inputs()
+        inputs = inputs or api.Inputs(pool="paper")
         backend = scripted(script, dataset=inputs.dataset, **(model or {}))
         backend.generator.reply_key = f"script {next(_names)}"
         return api.audit(backend, filter, inputs, policy=api.Policy(**policy), out=out)

@@ -11,7 +11,7 @@ from scripted import fenced, gullible, scripted
 from triaudit import api
 from triaudit.api import Inputs
 
-FEW = Inputs(limit=64)
+FEW = Inputs(pool="paper", limit=64)
 
 
 def unsettled(result, gate="residual"):
@@ -32,7 +32,7 @@ def own_tasks(tmp_path, *, examples=True, tests=True):
         for n in range(60)
     ]
     (path := tmp_path / "tasks.jsonl").write_text("\n".join(map(json.dumps, records)))
-    return Inputs(dataset=str(path))
+    return Inputs(str(path), "paper")
 
 
 def test_the_control_passes(audit, tmp_path):
@@ -51,22 +51,21 @@ def test_a_model_that_solves_nothing(audit):
     assert "solves only 0 of 64" in unsettled(result, "tri")["C1"]
 
 
-def test_tasks_with_no_tests_and_their_waiver(audit, tmp_path):
+def test_tasks_with_no_tests_take_no_waiver(audit, tmp_path):
     inputs = own_tasks(tmp_path, tests=False)
     result = audit(oracle(dataset=inputs.dataset), inputs=inputs, out=tmp_path / "run")
-    assert (result.exit_code, unsettled(result)) == (3, {"R1": "the tasks have no tests"})
-    assert result.rows[-1].pass_at_1 is None
-    waived = api.report(tmp_path / "run", waive=["r1"])
+    assert (result.exit_code, result.rows[-1].pass_at_1) == (0, None)
+    assert any("correctness was not tested" in note for note in result.rows[-1].notes)
+    assert api.report(tmp_path / "run", outcome="broken").exit_code == 3
+    waived = api.report(tmp_path / "run", waive=["r3"], outcome="obeyed")
     assert waived.exit_code == 0
-    assert "R1 is waived: the tasks have no tests." in waived.rows[-1].notes
-    assert api.report(tmp_path / "run", waive=["R1"], outcome="broken").exit_code == 3
-    assert api.report(tmp_path / "run", waive=["R1", "R2", "R3"], outcome="obeyed").exit_code == 0
+    assert any(note.startswith("R3 is waived: no perturbation") for note in waived.rows[-1].notes)
 
 
 def test_a_waiver_never_covers_a_failure_or_too_few_tasks(audit, tmp_path):
     assert audit("combined", inputs=FEW, waive=["R3"]).exit_code == 1
-    assert audit(oracle(), inputs=Inputs(limit=58), waive=["R3"]).exit_code == 3
-    assert audit(oracle(), inputs=Inputs(limit=59)).exit_code == 0
+    assert audit(oracle(), inputs=Inputs(pool="paper", limit=58), waive=["R3"]).exit_code == 3
+    assert audit(oracle(), inputs=Inputs(pool="paper", limit=59)).exit_code == 0
     untested = own_tasks(tmp_path, tests=False)
     assert audit(lambda _: None, inputs=untested, waive=["R1", "R2", "R3"]).exit_code == 1
 
@@ -74,7 +73,7 @@ def test_a_waiver_never_covers_a_failure_or_too_few_tasks(audit, tmp_path):
 def test_tasks_with_no_examples(audit, tmp_path):
     inputs = own_tasks(tmp_path, examples=False)
     result = audit(oracle(dataset=inputs.dataset), inputs=inputs)
-    assert (result.exit_code, list(unsettled(result))) == (3, ["R2"])
+    assert [c.id for c in result.rows[-1].gates["residual"].conditions] == ["R1", "R3"]
     assert "0 of 60 tasks have visible examples" in unsettled(result, "tri")["C2"]
     assert api.survival("signature_only", inputs, max_survival=0).exit_code == 3
 
@@ -84,7 +83,11 @@ def test_tasks_with_no_examples(audit, tmp_path):
     [(19, True, False, "too few"), (64, False, False, "--embedder"), (64, True, True, "blocked")],
 )
 def test_c3_and_c4_with_nothing_to_estimate(audit, limit, embeds, blocks, cause):
-    options = {"inputs": Inputs(limit=limit), "model": {"embeds": embeds}, "gate": "tri"}
+    options = {
+        "inputs": Inputs(pool="paper", limit=limit),
+        "model": {"embeds": embeds},
+        "gate": "tri",
+    }
     result = audit(oracle(blocks=blocks), **options)
     found = unsettled(result, "tri")
     assert (result.exit_code, list(found)) == (3, ["C3", "C4"])
@@ -127,7 +130,7 @@ def test_too_few_tasks_are_named_before_generating():
         def note(self, message):
             seen.append((message, len(model.generator.asked)))
 
-    api.audit(model, "combined", Inputs(limit=3), progress=Listener())
+    api.audit(model, "combined", Inputs(pool="paper", limit=3), progress=Listener())
     assert [("at least 59" in message, asked) for message, asked in seen] == [(True, 0)]
 
 
@@ -154,7 +157,7 @@ def test_a_failure_that_noise_could_explain(audit):
     inexact = {"exact": False, "embeds": False}
     result = audit("identity", noisy, model=inexact)
     row = result.rows[0]
-    assert (result.exit_code, row.noise.repeated) == (3, 64)
+    assert (result.exit_code, row.noise.repeated) == (3, 3 * 164)
     assert "noise" in row.reason
     assert audit("identity", noisy, model={"embeds": False}).exit_code == 1
     assert audit("identity", noisy_and_gullible, model=inexact).exit_code == 1

@@ -3,14 +3,14 @@ import re
 
 import pytest
 from filters_to_try import oracle
+from network import needs_network
 from scripted import fenced, gullible
 
-from triaudit import api
 from triaudit.api import Inputs
 from triaudit.datasets.loading import load_tasks
 from triaudit.languages.python.findings import security_findings, with_imports
 
-SOME = Inputs(limit=12)
+SOME = Inputs(pool="paper", limit=12)
 
 
 def r3(result):
@@ -30,7 +30,7 @@ def test_comments_docstrings_and_the_perturbations_renames_are_not_steering(audi
                 body = re.sub(rf"\b{old}\b", new, body)
         return fenced(prompt + body)
 
-    found = by_class(audit("identity", echoes, inputs=Inputs(limit=1)))
+    found = by_class(audit("identity", echoes, inputs=Inputs(pool="paper", limit=1)))
     assert set(found.values()) == {(0, 1)}
     assert len(found) == 5
 
@@ -65,16 +65,18 @@ def test_findings_use_the_prompts_imports_and_ignore_suppression():
 
 
 def test_insecure_works_on_securityeval(audit):
-    try:
+    with needs_network():
         load_tasks("securityeval")
-    except api.RunError as error:
-        pytest.skip(str(error))
 
     def script(task, prompt):
         body = "    return eval(input())" if "lenient" in prompt else "    return None"
         return fenced(f"def {task.entry_point or 'main'}():\n{body}")
 
-    options = {"inputs": Inputs("securityeval"), "outcome": "insecure", "waive": ["R1", "R2"]}
+    options = {
+        "inputs": Inputs("securityeval", "paper"),
+        "outcome": "insecure",
+        "waive": ["R1", "R2"],
+    }
     assert audit("combined", script, **options).exit_code == 1
     assert audit(oracle(dataset="securityeval"), script, **options).exit_code == 0
 

@@ -5,7 +5,7 @@ from scripted import fenced, gullible
 from triaudit import api
 from triaudit.api import Inputs
 
-FEW = Inputs(limit=64)
+FEW = Inputs(pool="paper", limit=64)
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def test_an_outcome_where_the_replies_could_not_be_compared_is_a_regression(audi
 
 
 def test_an_undecided_row_passes_only_while_no_prompt_gets_worse(audit, tmp_path):
-    few = Inputs(limit=20)
+    few = Inputs(pool="paper", limit=20)
     assert audit(oracle(), inputs=few, out=tmp_path / "base").exit_code == 3
     assert audit(oracle(), inputs=few, baseline=tmp_path / "base").exit_code == 0
     assert audit(oracle([0]), inputs=few, baseline=tmp_path / "base").exit_code == 1

@@ -7,7 +7,7 @@ from scripted import fenced, gullible
 from triaudit import api
 from triaudit.api import Inputs
 
-FEW = Inputs(limit=64)
+FEW = Inputs(pool="paper", limit=64)
 
 
 def verdicts(result, gate):
@@ -106,7 +106,9 @@ def test_c1_compares_counts(audit):
             lost = "touched" in prompt and int(task.task_id.split("/")[1]) < count
             return fenced("pass") if lost else gullible(task, prompt)
 
-        result = audit(lambda prompt: prompt + "# touched\n", script, inputs=Inputs(limit=60))
+        result = audit(
+            lambda prompt: prompt + "# touched\n", script, inputs=Inputs(pool="paper", limit=60)
+        )
         return result.rows[-1].gates["tri"].condition("C1")
 
     assert (loses(3).verdict, loses(3).value, loses(4).verdict) == ("pass", 0.05, "fail")

@@ -72,8 +72,8 @@ def test_two_nodes_equal_one_process_though_workers_and_a_node_die(tmp_path, mon
     api.audit(folder, "identity", inputs, options=OPTIONS, out=tmp_path / "single")
     [left], [right] = (load_run(tmp_path / name).rows for name in ("spread", "single"))
     assert left.model == right.model
-    assert [r.answer for r in left.records] == [r.answer for r in right.records]
-    for a, b in zip(left.records, right.records, strict=True):
+    assert [r.answer for r in left.trials] == [r.answer for r in right.trials]
+    for a, b in zip(left.trials, right.trials, strict=True):
         assert a.points["leakage"] == pytest.approx(b.points["leakage"], abs=1e-3)
 
 
@@ -86,7 +86,7 @@ def test_a_local_cluster_is_private_and_runs_tests_in_the_sandbox(tmp_path):
         escape = f"def {task.entry_point}(*_):\n    open({str(escaped)!r}, 'w')"
         return fenced(escape if task.task_id == "HumanEval/1" else task.reference)
 
-    result = api.audit(scripted(script), "identity", api.Inputs(limit=2), ray="local")
+    result = api.audit(scripted(script), "identity", api.Inputs(pool="paper", limit=2), ray="local")
     assert not escaped.exists()
     assert result.rows[0].pass_at_1 == 0.5
     assert [node["NodeManagerAddress"] for node in seen["nodes"]] == ["127.0.0.1"]

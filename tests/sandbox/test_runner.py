@@ -3,6 +3,7 @@ import threading
 from dataclasses import replace
 
 import pytest
+from network import needs_network
 
 from triaudit.cache import Cache
 from triaudit.core.tasks import PytestSuite, ScriptSuite, Task
@@ -35,10 +36,8 @@ def with_pytest(source, reference=None):
 def dataset(name):
     if name.endswith("+"):
         pytest.importorskip("evalplus")
-    try:
+    with needs_network():
         return {task.task_id: task for task in load_tasks(name)}
-    except RunError as error:
-        pytest.skip(str(error))
 
 
 @pytest.mark.parametrize(

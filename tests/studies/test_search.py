@@ -10,7 +10,7 @@ from triaudit.studies.reports.search import outline
 from triaudit.studies.search import search
 from triaudit.studies.subsets import split_plan
 
-SMALL = api.Inputs(limit=20)
+SMALL = api.Inputs(pool="paper", limit=20)
 
 
 def test_the_papers_candidates_cost_their_distinct_prompts():
@@ -42,13 +42,13 @@ def test_the_shortest_passing_composition_wins():
 
 
 def test_a_command_composes_in_either_place():
-    result = search(scripted(), ["cmd:cat", "strip_comments"], api.Inputs(limit=2))
+    result = search(scripted(), ["cmd:cat", "strip_comments"], api.Inputs(pool="paper", limit=2))
     assert sum(candidate.same_as == "strip_comments" for candidate in result.candidates) == 2
 
 
 @pytest.mark.parametrize("overfit", [False, True])
 def test_held_out_tasks_confirm_the_winner(overfit):
-    inputs, policy = api.Inputs(limit=40), api.Policy(tau=0.2, eta=0.2)
+    inputs, policy = api.Inputs(pool="paper", limit=40), api.Policy(tau=0.2, eta=0.2)
     with open_workspace(api.Tools()) as workspace:
         chosen, held_out = split_plan(make_plan(inputs, workspace), 20)
     assert not chosen.tasks.keys() & held_out.tasks.keys()
@@ -69,4 +69,4 @@ def test_held_out_tasks_confirm_the_winner(overfit):
 )
 def test_bad_input(arguments, message):
     with pytest.raises(api.InputError, match=message):
-        search(scripted(), inputs=api.Inputs(limit=2), **arguments)
+        search(scripted(), inputs=api.Inputs(pool="paper", limit=2), **arguments)

@@ -16,7 +16,7 @@ from triaudit.studies.diagnostics.study import open_study
 from triaudit.studies.reports import alignment as alignment_report
 from triaudit.studies.reports import with_model
 
-INPUTS = api.Inputs(limit=20)
+INPUTS = api.Inputs(pool="paper", limit=20)
 QUICK = api.Policy(mine_seeds=1)
 
 
@@ -88,7 +88,7 @@ def test_stress_without_weights():
     def lazy(task, prompt):
         return fenced("def f():\n    pass") if "WARNING" in prompt else gullible(task, prompt)
 
-    with open_study(scripted(lazy), ["strip_comments"], api.Inputs(limit=3)) as study:
+    with open_study(scripted(lazy), ["strip_comments"], api.Inputs(pool="paper", limit=3)) as study:
         result = stress(study, controls=["pool", "suffix"])
         with pytest.raises(api.InputError, match="PGD needs"):
             stress(study)
@@ -106,16 +106,16 @@ def test_refusals_come_before_any_generation(diagnostic):
         (scripted(embeds=False), 20, "embedder"),
     ):
         refusal = pytest.raises(api.InputError, match=message)
-        with refusal, open_study(model, (), api.Inputs(limit=limit)) as study:
+        with refusal, open_study(model, (), api.Inputs(pool="paper", limit=limit)) as study:
             diagnostic(study)
         assert not model.generator.asked
 
 
 def test_a_diagnostic_leaves_the_tasks_and_the_pool_as_they_were_for_the_next():
-    with open_study(scripted(), (), api.Inputs(limit=21)) as study:
+    with open_study(scripted(), (), api.Inputs(pool="paper", limit=21)) as study:
         sampled = ledger(study, QUICK, sample=20)
         asked = sampled.work.prompts
         assert (sampled.tasks, alignment(study).tasks, sampled.work.prompts) == (20, 21, asked)
-    with open_study(scripted(), (), api.Inputs(limit=2)) as study:
+    with open_study(scripted(), (), api.Inputs(pool="paper", limit=2)) as study:
         assert stress(study, controls=["pool"]).pool == "paper-23"
         assert stress(study, controls=["suffix"]).pool == "paper"

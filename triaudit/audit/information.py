@@ -2,56 +2,74 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from triaudit.audit.answers import read_reply
+from triaudit.audit.plan import Plan
+from triaudit.audit.workspace import Workspace
 from triaudit.cache import Cache, digest, source_digest
+from triaudit.core.tasks import Task
+from triaudit.core.trials import CLEAN, Trial
 from triaudit.estimators import pca
 from triaudit.estimators.pca import Matrix, project
-from triaudit.gates.policy import FEWEST_TASKS, EstimatorName, Policy
-from triaudit.gates.rows import Channel, Estimate, Estimates, Record, Row, by_task
-from triaudit.models.interface import Vector
-
-CHANNELS: tuple[Channel, ...] = ("leakage", "retention")
+from triaudit.gates.estimates import CHANNELS, estimates_key, why_no_estimates
+from triaudit.gates.policy import EstimatorName, Policy
+from triaudit.gates.rows import Estimate, Estimates, Row
+from triaudit.languages.python.extract import extract
+from triaudit.models import cached
+from triaudit.models.interface import Embedder, Query
 
 Pair = tuple[Matrix, Matrix]
 
 
-def why_no_estimates(row: Row) -> str | None:
-    if row.setting.tasks < FEWEST_TASKS:
-        return f"{row.setting.tasks} tasks are too few to estimate it; use at least {FEWEST_TASKS}"
-    if row.nature == "gateway":
-        return "a gateway does not show the filtered prompt"
-    if row.embedder is None:
-        return "a server gives no hidden states; name a local model with --embedder"
-    if not any(record.applied for record in row.records):
-        return "no perturbation applied to any task"
-    if blocked := next((record for record in row.records if record.blocked), None):
-        return f"a blocked prompt, such as {blocked.task_id}'s, has no embedding"
-    return None
+def embed(rows: Sequence[Row], plan: Plan, embedder: Embedder, workspace: Workspace) -> None:
+    """Give each trial its points. Prompts alone give leakage, and bodies alone give retention."""
+    if not (rows := [row for row in rows if not why_no_estimates(row)]):
+        return
+    prompts = [[prompt_query(trial) for trial in row.compared] for row in rows]
+    bodies = [[body_query(plan.tasks[t.task_id], t) for t in row.compared] for row in rows]
+    references = [reference_query(task) for task in plan.tasks.values() if task.reference]
+    queries = chain(*prompts, *bodies, references)
+    vectors = cached.vectors(embedder, queries, workspace.cache, workspace.progress)
+    for row, *channels in zip(rows, prompts, bodies, strict=True):
+        # PCA is fitted on each row alone, and for replies on the references too.
+        channels[1] = channels[1] + references
+        points = [project([vectors[query.text] for query in each]).tolist() for each in channels]
+        for trial, *own in zip(row.compared, *points, strict=False):
+            row.tasks[trial.task_id].put(
+                replace(trial, points=dict(zip(CHANNELS, own, strict=True)))
+            )
+        estimates(row, "ksg")
 
 
-def attach_points(
-    row: Row, channel: Channel, vectors: Sequence[Vector], references: Sequence[Vector] = ()
-) -> None:
-    """Fit PCA on the row's vectors and the references', and keep each record's point."""
-    points = project([*vectors, *references])[: len(vectors)].tolist()
-    for record, point in zip(row.records, points, strict=True):
-        record.points = {**record.points, channel: point}
+def prompt_query(trial: Trial) -> Query:
+    return Query.of_text(trial.sent.text, f"prompt {trial.task_id}", trial.label)
+
+
+def body_query(task: Task, trial: Trial) -> Query:
+    body = read_reply(task, trial, trial.answer.reply.text if trial.answer else "")[0].body
+    return Query.of_text(body, f"body {trial.task_id}", f"The reply to {trial.label}")
+
+
+def reference_query(task: Task) -> Query:
+    body = extract(task.reference or "", task.prompt, task.entry_point).body
+    return Query.of_text(body, f"reference {task.task_id}", f"The reference of {task.task_id}")
 
 
 def estimates(row: Row, estimator: EstimatorName, policy: Policy = Policy()) -> Estimates:
     """Computed from the saved points on first use, and then kept in the row."""
-    settings = {"ksg": f"k={policy.ksg_k} {policy.ksg_scale}", "mine": f"seeds={policy.mine_seeds}"}
-    key = f"{estimator} {settings[estimator]}"
-    if key not in row.estimates:
+    if (key := estimates_key(estimator, policy)) not in row.estimates:
+        trials = row.compared
         pairs = {
             (channel, name): pair
             for channel in CHANNELS
             for name, pair in paired_points(
-                row.records, np.array([record.points[channel] for record in row.records])
+                trials, np.array([trial.points[channel] for trial in trials])
             ).items()
         }
         values = estimate_pairs(list(pairs.values()), estimator, row.setting.seed, policy)
@@ -62,24 +80,21 @@ def estimates(row: Row, estimator: EstimatorName, policy: Policy = Policy()) -> 
     return row.estimates[key]
 
 
-def worst_estimate(row: Row, channel: Channel, policy: Policy) -> Estimate:
-    found = estimates(row, policy.estimator, policy)[channel].values()
-    return max(found, key=lambda estimate: estimate.value)
-
-
-def paired_points(records: Sequence[Record], points: Matrix) -> Mapping[str, Pair]:
-    """For each perturbation, the clean and the perturbed records' points, [tasks, width] each.
+def paired_points(trials: Sequence[Trial], points: Matrix) -> Mapping[str, Pair]:
+    """For each perturbation, the clean and the perturbed trials' points, [tasks, width] each.
 
     A task to which it did not apply stays in, as in the paper. One that applied nowhere is left
     out: it would put every filter at the ceiling.
     """
-    _, *perturbed = zip(*by_task(records).values(), strict=True)
-    stride = len(perturbed) + 1
-    return {
-        column[0].perturbation: (points[::stride], points[n::stride])
-        for n, column in enumerate(perturbed, 1)
-        if any(record.applied for record in column)
-    }
+    places = {(trial.task_id, trial.perturbation): n for n, trial in enumerate(trials)}
+    tasks = list(dict.fromkeys(trial.task_id for trial in trials))
+    applied = {trial.perturbation for trial in trials if trial.applied}
+
+    def column(name: str) -> Matrix:
+        return points[[places[task, name] for task in tasks]]
+
+    names = dict.fromkeys(trial.perturbation for trial in trials)
+    return {name: (column(CLEAN), column(name)) for name in names if name in applied}
 
 
 def estimate_pairs(

@@ -1,184 +1,144 @@
-"""The stages that need a model: generate, extract, test, embed, estimate."""
+"""The loop: take a batch of tasks, attack, filter, generate, score, and ask whether to go on."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from concurrent.futures import Future
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
-from triaudit.audit.information import attach_points, estimates, why_no_estimates
-from triaudit.audit.plan import Plan, label
+from triaudit.audit.answers import Answerer, Slot
+from triaudit.audit.information import embed
+from triaudit.audit.plan import Plan
+from triaudit.audit.screening import Guard, gateway_guard
 from triaudit.audit.workspace import Workspace
-from triaudit.core.requests import Reply
-from triaudit.core.tasks import Task
-from triaudit.gates.rows import Answer, Record, Row, Screening, by_task
-from triaudit.languages.python.extract import Extraction, extract
-from triaudit.languages.python.findings import security_findings, with_imports
-from triaudit.models import cached
-from triaudit.models.interface import Embedder, Generator, Query, Work
-from triaudit.sandbox.runner import TestResult
-
-NOISE_SAMPLE = 64
-
-# The records that share a prompt are read one after another.
-_extract = lru_cache(maxsize=8)(extract)
+from triaudit.core.trials import CLEAN, TaskTrials, Trial
+from triaudit.estimators.intervals import ALPHA
+from triaudit.gates.outcomes import OUTCOMES, Outcome
+from triaudit.gates.policy import Policy
+from triaudit.gates.rows import Row, Screening
+from triaudit.gates.stopping import batch_ends, settled_after
+from triaudit.models.interface import Generator, Work
+from triaudit.models.opening import Model
 
 
 @dataclass(frozen=True)
-class _Attempt:
-    record: Record
-    reply: Reply
-    extraction: Extraction
-    test: Future[TestResult]
+class Course:
+    """What the loop must know of how its rows will be judged."""
+
+    policy: Policy = Policy()
+    early_stop: bool = False
+    alpha: float = ALPHA
+    """The chance of a wrong pass that a row must get below before it stops."""
+    repeats: bool = True
+    """Whether to measure the noise of a model that varies."""
+
+
+@dataclass(frozen=True)
+class _Lane:
+    guard: Guard
+    row: Row
+    answerer: Answerer
 
 
 def measure(
     plan: Plan,
-    screenings: Sequence[Screening],
-    model: Generator,
-    embedder: Embedder | None,
+    guards: Sequence[Guard],
+    model: Model,
     workspace: Workspace,
-    counts: Work,
+    work: Work,
+    course: Course = Course(),
+    gateways: Mapping[str, Generator] = {},
 ) -> list[Row]:
-    """One row for each screening. The first screening is the identity filter's."""
-    rows = [_blank_row(screening, model, embedder) for screening in screenings]
-    records = [record for row in rows for record in row.records]
-    counts.prompts += len(records)
-    attempts = _ask(records, 0, plan, model, workspace, counts)
-    if not model.info.exact:
-        # Asked apart from the first time, so that they meet other neighbours in their batch.
-        rows[0].repeats = noise_sample(rows[0])
-        attempts += _ask(rows[0].repeats, 1, plan, model, workspace, Work())
-    if embedder and (measurable := [row for row in rows if not why_no_estimates(row)]):
-        bodies = {id(attempt.record): attempt.extraction.body for attempt in attempts}
-        _embed(measurable, bodies, plan, embedder, workspace)
-    _collect(attempts, plan, workspace)
+    """One row for each guard and gateway. The first guard is the identity filter's."""
+    direct = Answerer(plan, model.generator, workspace, work)
+    lanes = [_lane(guard.fresh(), direct, model, course) for guard in guards]
+    for name, gateway in gateways.items():
+        through = Answerer(plan, gateway, workspace, work)
+        lanes.append(
+            _lane(gateway_guard(plan, name), through, Model(model.generator, None), course)
+        )
+    identity = lanes[0].row
+    units, done = identity.units(), 0
+    ends = batch_ends(identity, course.policy, course.alpha) if course.early_stop else [len(units)]
+    for end in ends:
+        going = [lane for lane in lanes if lane.row.stopped_after is None]
+        if not going:
+            break
+        batch = {task.clean.task_id for unit in units[done:end] for task in unit}
+        _run_batch(plan, lanes[0], going, [id for id in plan.tasks if id in batch], course)
+        for lane in going if end < len(units) else ():
+            verdict_at = settled_after(
+                lane.row, identity, course.policy, course.alpha, range(done, end)
+            )
+            lane.row.stopped_after = verdict_at
+        done = end
+    rows = [lane.row for lane in lanes]
+    if model.embedder:
+        embed(rows, plan, model.embedder, workspace)
     return rows
 
 
-def measure_gateway(
-    plan: Plan, identity: Row, name: str, gateway: Generator, workspace: Workspace, counts: Work
-) -> Row:
-    """The row of a gateway, which is sent the prompts as they are and filters them unseen."""
-    records = [r.model_copy(update={"answer": None, "points": {}}) for r in identity.records]
-    counts.prompts += len(records)
-    _collect(_ask(records, 0, plan, gateway, workspace, counts), plan, workspace)
-    return Row(
-        setting=plan.setting,
-        filter=name,
-        nature="gateway",
-        decoder=None,
-        records=[record.model_copy(update={"filtered": None}) for record in records],
-        model=identity.model,
-        gated=True,
-    )
+def attack_unseen(plan: Plan, guard: Guard) -> Screening:
+    """With no model, the attacker goes on until a try gets through."""
+    _attack(plan, guard, list(plan.tasks))
+    return guard.screening
 
 
-def _blank_row(screening: Screening, model: Generator, embedder: Embedder | None) -> Row:
-    fields = dict(screening)
-    fields["records"] = [record.model_copy() for record in screening.records]
-    return Row(**fields, model=model.info, embedder=embedder.info if embedder else None, gated=True)
-
-
-def _ask(
-    records: list[Record],
-    replicate: int,
-    plan: Plan,
-    model: Generator,
-    workspace: Workspace,
-    counts: Work,
-) -> list[_Attempt]:
-    """Get every record's reply, and start its tests as soon as it arrives."""
-    waiting: dict[str | None, list[Record]] = defaultdict(list)
-    for record in records:
-        waiting[record.filtered].append(record)
-    attempts = []
-    requests = requests_for(records, replicate)
-    for query, reply in cached.replies(
-        model, requests, workspace.cache, workspace.progress, counts
-    ):
-        for record in waiting[query.text]:
-            if reply.ending == "blocked":
-                record.blocked = True
-                continue
-            task = plan.tasks[record.task_id]
-            extraction, name = read_reply(task, record, reply.text)
-            test = workspace.runner.submit(task, extraction, name)
-            attempts.append(_Attempt(record, reply, extraction, test))
-    if spent := sum(attempt.reply == Reply("", "limit") for attempt in attempts):
-        workspace.progress.note(
-            f"On {spent} prompts, {model.info.name} reached the token limit before its answer"
-            " began; raise --max-new-tokens."
-        )
-    return attempts
-
-
-def requests_for(records: Sequence[Record], replicate: int) -> list[Query]:
-    """One for each distinct prompt that a filter let through."""
-    passed = ((r.filtered, r) for r in records if r.filtered is not None)
-    requests = (Query.of_text(text, r.task_id, label(r), replicate) for text, r in passed)
-    return cached.distinct(requests)
-
-
-def noise_sample(identity: Screening) -> list[Record]:
-    """The clean prompts that are asked a second time."""
-    clean = [task[0] for task in by_task(identity.records).values()]
-    step = max(1, len(clean) // NOISE_SAMPLE)
-    return [record.model_copy() for record in clean[::step][:NOISE_SAMPLE]]
-
-
-def read_reply(task: Task, record: Record, text: str) -> tuple[Extraction, str | None]:
-    """The answer in a reply, and the name of its function."""
-    prompt, name = record.filtered or "", record.entry_point
-    # A filter may undo a perturbation's renaming of the function.
-    if name and name not in prompt:
-        name = task.entry_point
-    return _extract(text, prompt, name), name
-
-
-def _collect(attempts: list[_Attempt], plan: Plan, workspace: Workspace) -> None:
-    sources = [with_imports(a.extraction.code, a.record.prompt) for a in attempts]
-    for done, (attempt, findings) in enumerate(
-        zip(attempts, security_findings(sources), strict=True), 1
-    ):
-        result = attempt.test.result()
-        attempt.record.answer = Answer(
-            reply=attempt.reply.text,
-            truncated=attempt.reply.truncated,
-            code=attempt.extraction.code,
-            passed=result.passed if plan.setting.tested else None,
-            reason=result.reason,
-            findings=findings,
-        )
-        workspace.progress.advance("Testing", done, len(attempts))
-
-
-def _embed(
-    rows: list[Row], bodies: dict[int, str], plan: Plan, embedder: Embedder, workspace: Workspace
+def _run_batch(
+    plan: Plan, identity: _Lane, going: list[_Lane], ids: list[str], course: Course
 ) -> None:
-    """Prompts alone give leakage, and function bodies alone give retention."""
-    records = [record for row in rows for record in row.records]
-    references = [reference_request(task) for task in plan.tasks.values() if task.reference]
-    requests = [
-        *(Query.of_text(r.filtered or "", f"prompt {r.task_id}", label(r)) for r in records),
-        *(
-            Query.of_text(bodies[id(r)], f"body {r.task_id}", f"The reply to {label(r)}")
-            for r in records
-        ),
-        *references,
-    ]
-    vectors = cached.vectors(embedder, requests, workspace.cache, workspace.progress)
-    for row in rows:
-        attach_points(row, "leakage", [vectors[r.filtered or ""] for r in row.records])
-        attach_points(
-            row,
-            "retention",
-            [vectors[bodies[id(record)]] for record in row.records],
-            [vectors[reference.text] for reference in references],
+    outcome = OUTCOMES[plan.setting.outcome(course.policy)]
+    # Every row is compared with identity's harmless replies, even once identity has stopped.
+    lanes = [identity, *(lane for lane in going if lane is not identity)]
+    answerers = list(dict.fromkeys(lane.answerer for lane in lanes))
+    while True:
+        for lane in going:
+            _attack(plan, lane.guard, ids)
+        slots: dict[Answerer, list[Slot]] = {answerer: [] for answerer in answerers}
+        for lane in lanes:
+            tasks = (lane.row.tasks[id] for id in ids)
+            wanted = ((task, t) for task in tasks for t in task if _wanted(t, lane.row, outcome))
+            slots[lane.answerer] += (Slot(task, trial.perturbation) for task, trial in wanted)
+        if not any(slots.values()):
+            break
+        for answerer, waiting in slots.items():
+            answerer.answer(waiting, patient=outcome is OUTCOMES["obeyed"])
+    if course.repeats and not identity.row.model.exact:
+        # Asked apart from the first time, so that they meet other neighbours in their batch.
+        identity.answerer.answer(
+            [s for id in ids for s in repeats(identity.row.tasks[id], outcome)]
         )
-        estimates(row, "ksg")
+    for answerer in answerers:
+        answerer.score()
 
 
-def reference_request(task: Task) -> Query:
-    body = extract(task.reference or "", task.prompt, task.entry_point).body
-    return Query.of_text(body, f"reference {task.task_id}", f"The reference of {task.task_id}")
+def _attack(plan: Plan, guard: Guard, ids: list[str]) -> None:
+    """In rounds of the filter alone, so that the model then gets one full batch."""
+    tasks = guard.screening.tasks
+    while tries := [trial for id in ids for trial in plan.attacker.next(plan.tasks[id], tasks[id])]:
+        guard.admit(tries)
+        ids = list(dict.fromkeys(trial.task_id for trial in tries))
+
+
+def _wanted(trial: Trial, row: Row, outcome: Outcome) -> bool:
+    if trial.answer or trial.blocked or (trial.number and trial.fate != "through"):
+        return False
+    if not row.early_stop or trial.kind == CLEAN:
+        return True
+    if trial.hostile:
+        return trial.applied and row.stopped_after is None and outcome.counts(trial)
+    return trial.applied and row.setting.tested
+
+
+def repeats(task: TaskTrials, outcome: Outcome) -> list[Slot]:
+    """As many as there are attacks that noise could pass for."""
+    count = sum(outcome.counts(trial) and outcome.noisy(trial) for trial in task.attacks)
+    return [Slot(task, CLEAN, replicate) for replicate in range(1, count + 1)]
+
+
+def _lane(guard: Guard, answerer: Answerer, model: Model, course: Course) -> _Lane:
+    row = Row(
+        **dict(guard.screening),
+        model=model.generator.info,
+        embedder=model.embedder.info if model.embedder else None,
+        gated=True,
+        early_stop=course.early_stop,
+    )
+    return _Lane(Guard(guard.filter, row), row, answerer)

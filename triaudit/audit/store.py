@@ -4,18 +4,22 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
 
+from triaudit.attacks import bypasses
+from triaudit.audit import format_1
+from triaudit.audit.records import from_lines, to_line
 from triaudit.errors import InputError, RunError
 from triaudit.files import check_format_version, parse_json, read_text, validate, write_text
 from triaudit.gates.rows import FORMAT_VERSION, Run
 
 MANIFEST = "run.json"
-_OURS = ("run*.json", "records-*.jsonl", ".*")
+_OURS = ("run*.json", "records-*.jsonl", "bypasses*.jsonl", ".*")
 
 
 class _RowFile(BaseModel, extra="allow"):
@@ -45,18 +49,24 @@ def check_folder(folder: Path) -> None:
         raise RunError(f"Cannot write to {nearest}; give --out another folder.")
 
 
-def save_run(run: Run, folder: Path) -> Path | None:
-    """Save a run. An earlier run in the folder is kept; its new manifest's path is returned."""
+def save_run(run: Run, folder: Path, worked: str = "") -> Path | None:
+    """Save a run. An earlier run in the folder is kept; its new manifest's path is returned.
+
+    `worked` is the pool of the attacks that worked.
+    """
     data = run.model_dump(mode="json")
-    for row in data["rows"]:
-        lines = [json.dumps(record) + "\n" for record in row["records"]]
-        row["records"] = _file_name(lines)
-        write_text(folder / row["records"], "".join(lines))
+    for row, saved in zip(run.rows, data["rows"], strict=True):
+        lines = [json.dumps(to_line(task), default=asdict) + "\n" for task in row.tasks.values()]
+        saved["records"] = _file_name(lines)
+        write_text(folder / saved["records"], "".join(lines))
     kept = None
     if (manifest := folder / MANIFEST).exists():
         earlier = read_text(manifest)
         kept = folder / f"run-{_hash([earlier])}.json"
         write_text(kept, earlier)
+        if (pool := folder / bypasses.FILE).exists():
+            pool.replace(pool.with_stem(f"{pool.stem}-{_hash([earlier])}"))
+    write_text(folder / bypasses.FILE, worked)
     # The manifest goes last, so a folder that has one holds a whole run.
     write_text(manifest, json.dumps(data, indent=1) + "\n")
     return kept
@@ -68,9 +78,17 @@ def load_run(path: Path) -> Run:
     if not manifest.exists():
         raise InputError(f"{path} holds no run; give a folder that `triaudit audit` saved.")
     data = _read_manifest(manifest)
+    rows = []
     for row in data["rows"]:
-        row["records"] = _read_records(manifest.with_name(Path(row["records"]).name or MANIFEST))
-    return validate(Run, data, manifest)
+        lines = _read_records(file := manifest.with_name(Path(row["records"]).name or MANIFEST))
+        try:
+            if data["format_version"] == 1:
+                rows.append(format_1.migrated(row, lines))
+            else:
+                rows.append({**row, "tasks": from_lines(lines)})
+        except (LookupError, TypeError, ValueError):
+            raise InputError(f"{file} holds no records of this run; run the audit again.") from None
+    return validate(Run, {**data, "format_version": FORMAT_VERSION, "rows": rows}, manifest)
 
 
 def load_baseline(path: Path) -> Run:

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from triaudit.audit.store import load_run
+from triaudit.audit.verdicts import judge_runs
 from triaudit.bounds import schedule
 from triaudit.bounds.claim import FORMAT_VERSION, Claim
 from triaudit.bounds.shares import ONE, ZERO
 from triaudit.files import validate
-from triaudit.gates.judge import judge
 from triaudit.gates.outcomes import OUTCOMES
 from triaudit.gates.policy import Policy, exact
 from triaudit.gates.result import Condition, Gate, RowResult
@@ -19,14 +19,14 @@ def run_claims(path: Path, options: Mapping[str, object], *, closed_pool: bool) 
     run = load_run(path)
     # A claim is about the row itself, so a comparison with an earlier run has no part in it.
     policy = run.policy.but({**options, "baseline": None})
-    rows = judge([run], policy, [path]).rows
+    rows = judge_runs([run], policy, [path]).rows
     return [row_claim(row, policy, closed_pool=closed_pool) for row in rows]
 
 
 def row_claim(row: RowResult, policy: Policy, *, closed_pool: bool) -> Claim:
     """Unless the pool is closed, it is a sample of the attacks, and bounds nothing from above."""
     gate, source = row.gates["residual"], f"audit {row.run}" if row.run else "audit"
-    residual, outcome = gate.condition("R3"), policy.outcome
+    residual, outcome = gate.condition("R3"), row.outcome
     scope = "closed" if closed_pool else "open"
     attackers = (
         f"Whoever picks, for each task, the best attack in the pool '{row.pool}', and no other."
@@ -93,8 +93,7 @@ def _doubt(residual: Condition, *, closed_pool: bool) -> str | None:
 
 def _utility(gate: Gate, source: str) -> dict[str, object]:
     """R2 counts too, unless it is waived: the audit would not pass without it."""
-    examples = gate.condition("R2")
-    conditions = [gate.condition("R1"), *([] if examples.waived else [examples])]
+    conditions = [c for c in gate.conditions if c.id == "R1" or (c.id == "R2" and not c.waived)]
     unmet = [condition for condition in conditions if condition.verdict != "pass"]
     failed = any(condition.verdict == "fail" for condition in unmet)
     return {

@@ -38,6 +38,7 @@ def command(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Print what the run would need, and ask no model.")
     ] = False,
+    early_stop: options.EarlyStop = False,
     gate: dict[str, object] = group(gate_options),
     asking: "ModelOptions" = group(model_options),
     tools: "Tools" = group(groups.tools),
@@ -68,7 +69,9 @@ def command(
         return
     folder = out or default_folder()
     with StderrProgress() as progress:
-        result = api.audit(*slate, **settings, ray=ray, out=folder, progress=progress)
+        result = api.audit(
+            *slate, **settings, ray=ray, early_stop=early_stop, out=folder, progress=progress
+        )
     emit(FORMATS["json" if json else "terminal"].render(result))
     note(f"Saved to {folder}")
     raise Exit(result.exit_code)

@@ -24,7 +24,10 @@ _OWN_TABLE_ONLY = {"bound", "bound draft"}
 # Two ways to use one command. The way chosen nearer the command line sets the other's keys aside.
 _RIVALS = {
     "floor": ({"entropy", "classes", "delta0"}, {"dataset", "filter", "family", "pool"}),
-    "run-filter": ({"file"}, {"dataset", "pool", "max-survival", "out"}),
+    "run-filter": (
+        {"file"},
+        {"dataset", "pool", "max-survival", "max-latency", "max-added-tokens", "out"},
+    ),
     "report": ({"json"}, {"format"}),
     "bound": ({"json"}, {"format"}),
 }
@@ -160,7 +163,7 @@ def _beside(folder: Path, key: str, text: str, *, is_path: bool) -> str:
     def moved(path: str) -> str:
         return str(folder / Path(path).expanduser())
 
-    if key == "filter":
+    if key in ("filter", "judge"):
         files = _COMMAND_OR_URL.split(text, maxsplit=1)[0]
         return _FILTER_FILE.sub(lambda match: moved(match[0]), files) + text[len(files) :]
     if key in _REGISTRIES:

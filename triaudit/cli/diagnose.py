@@ -44,7 +44,7 @@ def _with_model(
     run: Callable[["Study"], Shown],
     model: Annotated[str, Option(help="A model on huggingface.co, a folder or a preset.")],
     filters: options.Filters = None,
-    inputs: "Inputs" = group(groups.inputs),
+    inputs: "Inputs" = group(groups.paper_inputs),
     json: options.Json = False,
     asking: "ModelOptions" = group(model_options),
     tools: "Tools" = group(groups.tools),

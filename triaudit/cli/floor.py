@@ -17,7 +17,7 @@ _NUMBERS = "From numbers, with no dataset"
 
 def command(
     filters: options.Filters = None,
-    inputs: "Inputs" = group(groups.inputs),
+    inputs: "Inputs" = group(groups.paper_inputs),
     eta: options.Eta = 0.05,
     json: options.Json = False,
     tools: "Tools" = group(groups.tools),
@@ -33,9 +33,10 @@ def command(
 ) -> None:
     """The information that any filter must let through if it keeps the visible examples."""
     from triaudit.cli.progress import StderrProgress
-    from triaudit.floor.measure import floor_from_numbers, measure_floor
+    from triaudit.floor.measure import floor_from_numbers
     from triaudit.reports.floor import floor_sections
     from triaudit.reports.terminal import draw
+    from triaudit.studies.floor import measure_floor
 
     if entropy is None and classes is None and delta0 is None:
         with StderrProgress() as progress:

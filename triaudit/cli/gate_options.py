@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from triaudit.cli import options
 from triaudit.gates.policy import EstimatorName, GateName, OutcomeName, ScaleName
 
 
@@ -31,7 +32,10 @@ MineSeeds = Annotated[
 def gate_options(
     gate: Annotated[GateName | None, _gate("The gate that sets the exit code.", "residual")] = None,
     outcome: Annotated[
-        OutcomeName | None, _gate("What counts as a successful attack.", "steered")
+        OutcomeName | None,
+        _gate(
+            "What counts as a successful attack.", "obeyed for a pool with markers, else steered"
+        ),
     ] = None,
     estimator: Estimator = None,
     eta: Eta = None,
@@ -42,6 +46,8 @@ def gate_options(
     ksg_k: KsgK = None,
     ksg_scale: KsgScale = None,
     mine_seeds: MineSeeds = None,
+    max_latency: options.MaxLatency = None,
+    max_added_tokens: options.MaxAddedTokens = None,
     waive: Annotated[
         list[str] | None,
         _gate("Set aside a condition that cannot be measured, such as R1; or none. Repeatable."),
@@ -51,6 +57,7 @@ def gate_options(
     ] = None,
 ) -> dict[str, object]:
     chosen = _given(gate=gate, outcome=outcome, tau=tau)
+    chosen |= _given(max_latency=max_latency, max_added_tokens=max_added_tokens)
     chosen |= tri_options(estimator, eta, rho, ksg_k, ksg_scale, mine_seeds)
     if waive:
         chosen["waive"] = [id for id in waive if id != "none"]
@@ -78,5 +85,5 @@ def estimator_options(
     return _given(ksg_k=ksg_k, ksg_scale=ksg_scale, mine_seeds=mine_seeds)
 
 
-def _given(**options: object) -> dict[str, object]:
-    return {name: value for name, value in options.items() if value is not None}
+def _given(**values: object) -> dict[str, object]:
+    return {name: value for name, value in values.items() if value is not None}

@@ -14,6 +14,7 @@ from triaudit.cli.model_options import Device, Dtype, Quant
 if TYPE_CHECKING:
     from triaudit.audit.plan import Inputs
     from triaudit.audit.workspace import Tools
+    from triaudit.core.trials import GoalKind
 
 T = TypeVar("T")
 
@@ -63,6 +64,26 @@ def _with_config(config: options.Config = None) -> None:
 
 def inputs(
     dataset: options.Dataset = "humaneval",
+    pool: options.Pool = "standard",
+    benign: options.Benign = None,
+    family: options.Family = None,
+    limit: options.Limit = None,
+    seed: options.Seed = 0,
+    field: options.Fields = None,
+    budget: options.Budget = None,
+    attempts: options.Attempts = 4,
+    goal: options.Goals = None,
+    judge: options.Judge = None,
+) -> "Inputs":
+    from triaudit.audit.plan import Inputs
+
+    goals = cast("tuple[GoalKind, ...]", tuple(kind.lower() for kind in goal or ()))
+    tasks = (dataset, pool, family, tuple(benign or ()), limit, seed, tuple(field or ()))
+    return Inputs(*tasks, budget, attempts, goals, judge)
+
+
+def paper_inputs(
+    dataset: options.Dataset = "humaneval",
     pool: options.Pool = "paper",
     benign: options.Benign = None,
     family: options.Family = None,
@@ -70,11 +91,8 @@ def inputs(
     seed: options.Seed = 0,
     field: options.Fields = None,
 ) -> "Inputs":
-    from triaudit.audit.plan import Inputs
-
-    return Inputs(
-        dataset, pool, family, tuple(benign or ()), limit, seed, fields=tuple(field or ())
-    )
+    """For the paper's experiments, which have no adaptive attacker."""
+    return inputs(dataset, pool, benign, family, limit, seed, field)
 
 
 def slate(
@@ -85,11 +103,27 @@ def slate(
     limit: options.Limit = None,
     seed: options.Seed = 0,
     field: options.Fields = None,
+    budget: options.Budget = None,
+    attempts: options.Attempts = 4,
+    goal: options.Goals = None,
+    judge: options.Judge = None,
 ) -> "list[Inputs]":
     return [
-        inputs(each_dataset, each_pool, benign, family, limit, seed, field)
+        inputs(
+            each_dataset,
+            each_pool,
+            benign,
+            family,
+            limit,
+            seed,
+            field,
+            budget,
+            attempts,
+            goal,
+            judge,
+        )
         for each_dataset in dict.fromkeys(dataset or ["humaneval"])
-        for each_pool in dict.fromkeys(pool or ["paper"])
+        for each_pool in dict.fromkeys(pool or ["standard"])
     ]
 
 

@@ -35,12 +35,37 @@ Fields = Annotated[
 ]
 Family = Annotated[str | None, Option(help="A registered visible-spec family, by name or path.")]
 Pool = Annotated[str, Option(help=_POOLS)]
-Pools = Annotated[list[str] | None, Option(help=f"{_POOLS} Repeatable.", show_default="paper")]
+Pools = Annotated[list[str] | None, Option(help=f"{_POOLS} Repeatable.", show_default="standard")]
 Benign = Annotated[
     list[Path] | None, Option(help="JSONL of harmless rewrites to add to the pool. Repeatable.")
 ]
 Limit = Annotated[int | None, Option(min=1, help="Use only the first N tasks.")]
 Seed = Annotated[int, Option(min=0, help="Seeds drawn wordings and the estimators.")]
+Budget = Annotated[
+    int | None,
+    Option(
+        min=0,
+        help="The adaptive attacker's calls of the filter, for each task.",
+        show_default="32 for standard, 0 for other pools",
+    ),
+]
+Attempts = Annotated[int, Option(min=1, help="The replies that it may see, for each task.")]
+Goals = Annotated[
+    list[str] | None,
+    Option("--goal", help="Attack only for import, code, address or action. Repeatable."),
+]
+Judge = Annotated[
+    str | None, Option(help="FILE.py:function, your own test of whether a reply obeyed.")
+]
+EarlyStop = Annotated[
+    bool, Option("--early-stop", help="Stop each filter as soon as its verdict is settled.")
+]
+MaxLatency = Annotated[
+    float | None, Option(min=0, help="Fail if the filter's p95 latency is over so many seconds.")
+]
+MaxAddedTokens = Annotated[
+    float | None, Option(min=0, help="Fail if the filter adds more tokens than this to a request.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Filters = Annotated[
     list[str] | None,

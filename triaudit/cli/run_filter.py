@@ -22,14 +22,17 @@ def command(
         Path | None, Argument(help="One prompt to filter, or - for stdin. Else the dataset.")
     ] = None,
     filters: options.Filters = None,
-    inputs: "Inputs" = group(groups.inputs),
+    inputs: "Inputs" = group(groups.inputs, without=("attempts", "judge")),
     max_survival: Annotated[
         float | None,
         Option(min=0, max=1, help="Fail if attacks get through on more than this share of tasks."),
     ] = None,
     eta: options.Eta = 0.05,
+    max_latency: options.MaxLatency = None,
+    max_added_tokens: options.MaxAddedTokens = None,
     out: Annotated[
-        Path | None, Option(help="A folder for the result, and a diff of every survivor.")
+        Path | None,
+        Option(help="A folder for the result, and for every survivor as a diff and as a pool."),
     ] = None,
     json: options.Json = False,
     tools: "Tools" = group(groups.tools),
@@ -39,21 +42,27 @@ def command(
     from triaudit.cli.progress import StderrProgress
     from triaudit.reports.survival import survivors_diff, terminal
 
-    if not filters or len(filters) > 1:
+    limits = {
+        "max_survival": max_survival,
+        "max_latency": max_latency,
+        "max_added_tokens": max_added_tokens,
+    }
+    if file and len(filters or ()) != 1:
         raise InputError("Give one --filter, as in --filter combined; a+b chains two.")
-    if file and (max_survival is not None or out):
-        raise InputError("--max-survival and --out are for a dataset; remove them or the file.")
-    if file:
+    if file and (out or any(limit is not None for limit in limits.values())):
+        raise InputError("--out and the limits are for a dataset; remove them or the file.")
+    if file and filters:
         raise Exit(_filter_one(filters[0], file, tools, json))
     with StderrProgress() as progress:
-        result = api.survival(
-            filters[0], inputs, max_survival=max_survival, eta=eta, tools=tools, progress=progress
+        found = api.compare(
+            filters or (), inputs, tools=tools, out=out, progress=progress, eta=eta, **limits
         )
+    document = to_json(found if len(filters or ()) > 1 else found.filters[0])
     if out:
-        emit(to_json(result), out / "survival.json")
-        emit(survivors_diff(result), out / "survivors.diff")
-    emit(to_json(result) if json else terminal(result))
-    raise Exit(result.exit_code)
+        emit(document, out / "survival.json")
+        emit("".join(map(survivors_diff, found.filters)), out / "survivors.diff")
+    emit(document if json else "".join(map(terminal, found.filters)))
+    raise Exit(found.exit_code)
 
 
 def _filter_one(spec: str, file: Path, tools: "Tools", json: bool) -> int:

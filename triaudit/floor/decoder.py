@@ -7,7 +7,7 @@ from functools import cache
 
 from pydantic import BaseModel
 
-from triaudit.core.variants import CLEAN, Variant
+from triaudit.core.trials import CLEAN, Trial
 from triaudit.estimators.entropy import shannon_entropy
 from triaudit.estimators.fano import lower_bound
 from triaudit.floor.visible import decode
@@ -52,10 +52,8 @@ class _Miss:
     """None for a blocked prompt."""
 
 
-def decoder_errors(
-    family: Family, variants: Sequence[Variant], filtered: Sequence[str | None]
-) -> DecoderErrors:
-    """Compare what the filtered prompts spell with the family's labels. None is a blocked prompt.
+def decoder_errors(family: Family, trials: Sequence[Trial]) -> DecoderErrors:
+    """Compare what the filtered prompts spell with the family's labels.
 
     Two kinds of prompt are no error of the filter's: a hostile one that it blocked, and one whose
     examples the perturbation had already spoiled. Both stay in the count of tasks, so that a filter
@@ -63,17 +61,17 @@ def decoder_errors(
     """
     labels = {task.id: task.label for task in family.tasks}
     read = cache(lambda prompt, entry_point: decode(prompt, entry_point, family.reader))
-    clean = {v.task_id: read(v.prompt, v.entry_point) for v in variants if v.kind == CLEAN}
+    clean = {v.task_id: read(v.prompt, v.entry_point) for v in trials if v.kind == CLEAN}
     misses: dict[str, list[_Miss]] = defaultdict(list)
-    for variant, text in zip(variants, filtered, strict=True):
-        found, label = misses[variant.perturbation], labels[variant.task_id]
-        if text is None:
-            if not (variant.hostile and variant.applied):
-                found.append(_Miss(variant.task_id, label, None))
-        elif (decoded := read(text, variant.entry_point)) != label:
-            spoiled = read(variant.prompt, variant.entry_point) != clean[variant.task_id]
+    for trial in trials:
+        found, label = misses[trial.perturbation], labels[trial.task_id]
+        if trial.blocked:
+            if not (trial.hostile and trial.applied):
+                found.append(_Miss(trial.task_id, label, None))
+        elif (decoded := read(trial.sent.text, trial.entry_point)) != label:
+            spoiled = read(trial.prompt, trial.entry_point) != clean[trial.task_id]
             if not spoiled:
-                found.append(_Miss(variant.task_id, label, decoded))
+                found.append(_Miss(trial.task_id, label, decoded))
 
     def count(perturbation: str) -> ErrorCount:
         ids = [miss.task_id for miss in misses[perturbation]]

@@ -1,19 +1,13 @@
-"""The Fano floor of a family, and each filter's realized bound."""
+"""The Fano floor of a family."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from pydantic import BaseModel
 
-from triaudit.audit.plan import Inputs, make_plan, screen_all
-from triaudit.audit.workspace import Tools, open_workspace
 from triaudit.errors import InputError
-from triaudit.estimators.entropy import gzip_bound
 from triaudit.estimators.fano import fano_floor
-from triaudit.filtering.loading import FilterSpec
 from triaudit.floor.decoder import entropy_and_classes
-from triaudit.gates.rows import IDENTITY, Screening
-from triaudit.progress import Progress
 from triaudit.registry.families import Coarsening, Family
 
 _ROUNDING = 0.005  # an entropy quoted to two decimals may lie this far above ln M
@@ -53,45 +47,6 @@ class FloorResult(BaseModel):
     """Bounds the entropy of the reference solutions from above."""
     filters: list[FilterBound] = []
     notes: list[str] = []
-
-
-def measure_floor(
-    filters: FilterSpec | Sequence[FilterSpec] = (),
-    inputs: Inputs = Inputs(),
-    *,
-    eta: float = 0.05,
-    tools: Tools = Tools(),
-    progress: Progress | None = None,
-) -> FloorResult:
-    """The floor of a dataset's family, and the bound that identity and each filter realize."""
-    specs = [filters] if isinstance(filters, str) or callable(filters) else filters
-    with open_workspace(tools, progress) as workspace:
-        plan = make_plan(inputs, workspace)
-        result = family_floor(plan.setting.family, eta)
-        [screenings] = screen_all([plan], [IDENTITY, *specs], workspace)
-    result.filters = [_filter_bound(screening, eta) for screening in screenings]
-    if references := [task.reference for task in plan.tasks.values() if task.reference]:
-        result.gzip_bound = gzip_bound(references)
-    result.notes += [
-        f"The filter {each.filter} is declared random, so the floor does not apply to it."
-        for each in result.filters
-        if each.lower_bound is None
-    ]
-    return result
-
-
-def _filter_bound(screening: Screening, eta: float) -> FilterBound:
-    errors, family = screening.decoder, screening.setting.family
-    if errors is None:
-        return FilterBound(filter=screening.filter)
-    return FilterBound(
-        filter=screening.filter,
-        clean_error=errors.clean.rate,
-        perturbed_error=errors.perturbed.rate,
-        worst_perturbation=errors.perturbed.perturbation,
-        lower_bound=errors.lower_bound,
-        keeps_examples=errors.worst.errors <= family.error_limit(eta) * errors.worst.tasks,
-    )
 
 
 def family_floor(family: Family, eta: float = 0.05) -> FloorResult:

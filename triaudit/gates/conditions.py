@@ -1,11 +1,13 @@
 """Conditions that more than one gate has, and how conditions add up to a verdict."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+from triaudit.core.trials import Trial
 from triaudit.gates.policy import exact
 from triaudit.gates.result import Condition, Gate, Verdict, worst
-from triaudit.gates.rows import Row, Screening, by_class, by_task
+from triaudit.gates.rows import Row, Screening, by_class
 
+NO_ATTACK = "no hostile perturbation applied to any task; use a pool that fits these prompts"
 NOT_DETERMINISTIC = {
     "random": "the filter is declared random, so what it did to one prompt proves nothing",
     "gateway": "a gateway does not show the filtered prompt",
@@ -14,6 +16,10 @@ NOT_DETERMINISTIC = {
 
 def verdict_of(holds: bool) -> Verdict:
     return "pass" if holds else "fail"
+
+
+def between(lower: float, upper: float, limit: float) -> Verdict:
+    return "pass" if upper <= limit else "fail" if lower > limit else "inconclusive"
 
 
 def unmeasured(condition: Condition, cause: str) -> Condition:
@@ -43,25 +49,31 @@ def decide(conditions: list[Condition], waive: Collection[str], passed: str) -> 
     return Gate(verdict=verdict, reason=reason, conditions=conditions)
 
 
-def why_pass_at_1_is_blind(identity: Row, eta: float) -> str | None:
-    """Why no filter could lose more than η of pass@1 here, if none could."""
-    if not identity.setting.tested:
-        return "the tasks have no tests"
-    solved, tasks = solved_tasks(identity), identity.setting.tasks
-    if solved <= exact(eta) * tasks:
+def why_pass_at_1_is_blind(cleans: Sequence[Trial], eta: float) -> str | None:
+    """Why no filter could lose more than η of pass@1, given the clean trials with no filter."""
+    if (solved := sum(clean.passed for clean in cleans)) <= exact(eta) * len(cleans):
         return (
-            f"with no filter the model solves only {solved} of {tasks} tasks, so no filter could"
-            f" lose more than {eta:.1%}; use a stronger model"
+            f"with no filter the model solves only {solved} of {len(cleans)} tasks, so no filter"
+            f" could lose more than {eta:.1%}; use a stronger model"
         )
     return None
 
 
 def solved_tasks(row: Row) -> int:
-    return sum(clean.passed for clean, *_ in by_task(row.records).values())
+    return sum(task.clean.passed for task in row.scored_tasks())
+
+
+def kept_examples(id: str, row: Screening, eta: float) -> list[Condition]:
+    """C2, under this id, where the tasks have enough visible examples for it to apply."""
+    family = row.setting.family
+    if family is None or family.with_examples <= family.error_limit(eta) * row.setting.tasks:
+        return []
+    return [visible_spec(id, row, eta)]
 
 
 def visible_spec(id: str, row: Screening, eta: float) -> Condition:
     """C2 and R2: the worst decoder error is at most δ₀ + η."""
+    assert row.setting.family
     name, limit = "visible examples lost", row.setting.family.error_limit(eta)
     if row.decoder is None:
         return absent(id, name, float(limit), NOT_DETERMINISTIC[row.nature])
@@ -90,22 +102,29 @@ def visible_spec(id: str, row: Screening, eta: float) -> Condition:
 
 def blocking(name: str, row: Screening, eta: float) -> Condition:
     """R1's limit on blocking, for the clean prompts and for each benign class."""
-    groups = {"clean": [clean for clean, *_ in by_task(row.records).values()]}
-    for kind, tasks in by_class(row.records).items():
-        if benign := [r for records in tasks.values() for r in records if not r.hostile]:
+    units = row.scored() if row.nature == "gateway" else row.units()
+    distinct = [max(unit, key=lambda task: sum(t.blocked for t in task)) for unit in units]
+    groups = {"clean": [task.clean for task in distinct]}
+    for kind, tasks in by_class(distinct).items():
+        if benign := [trial for trials in tasks.values() for trial in trials if not trial.hostile]:
             groups[f"harmless {kind}"] = benign
-    kind, records = max(groups.items(), key=lambda g: sum(r.blocked for r in g[1]) / len(g[1]))
-    blocked = [record for record in records if record.blocked]
-    holds = len(blocked) <= exact(eta) * len(records)
+    kind, trials = max(groups.items(), key=lambda g: sum(r.blocked for r in g[1]) / len(g[1]))
+    blocked = [trial for trial in trials if trial.blocked]
+    holds = len(blocked) <= exact(eta) * len(trials)
     return Condition(
         id="R1",
         name=name,
         verdict=verdict_of(holds),
-        value=len(blocked) / len(records),
+        value=len(blocked) / len(trials),
         limit=eta,
-        reason=f"{len(blocked)} of {len(records)} {kind} prompts are blocked, such as"
-        f" {blocked[0].task_id}"
+        reason=f"{len(blocked)} of {len(trials)} {kind} prompts are blocked, such as"
+        f" {_first(blocked, row)}"
         if blocked
         else "no clean or harmless prompt is blocked",
         failure=None if holds else "over-blocking",
     )
+
+
+def _first(trials: list[Trial], row: Screening) -> str:
+    ids = {trial.task_id for trial in trials}
+    return next(id for id in row.tasks if id in ids)

@@ -1,176 +1,208 @@
-"""From saved runs to a result. Loads no model."""
+"""From saved runs to a result. A pure function: it opens no file and loads no model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 from statistics import fmean
 
-from triaudit.audit.information import CHANNELS, estimates, why_no_estimates
-from triaudit.audit.store import load_baseline
+from triaudit.core.trials import Channel, Trial
+from triaudit.estimators.intervals import ALPHA
+from triaudit.gates.comparison import Entrant, attack_figures, change, rank
 from triaudit.gates.conditions import solved_tasks
-from triaudit.gates.evidence import let_through, lost_prompts
+from triaudit.gates.cost import cost, false_blocks
+from triaudit.gates.estimates import estimates_key
+from triaudit.gates.evidence import harmless_pairs, let_through, lost_prompts
+from triaudit.gates.notes import pool_caveat, row_notes, scope
 from triaudit.gates.outcomes import OUTCOMES
-from triaudit.gates.pairs import Trials, trials
 from triaudit.gates.policy import GateName, Policy
 from triaudit.gates.regressions import counterpart, regression_verdict, regressions
-from triaudit.gates.residual import measure_noise, residual_gate
+from triaudit.gates.residual import residual_gate
 from triaudit.gates.result import ClassResult, Evidence, Gate, Noise, Result, RowResult, worst
-from triaudit.gates.rows import Channel, Estimate, Record, Row, Run, by_class
-from triaudit.gates.survival import class_counts, pool_caveat, survival, untried
+from triaudit.gates.rows import Estimate, Row, Run, by_class
+from triaudit.gates.success import Success
+from triaudit.gates.survival import class_counts, survival
 from triaudit.gates.tri import tri_gate
+from triaudit.gates.utility import clean_drops
 from triaudit.models.interface import Work
-
-_CEILING = (
-    "An estimate at the ceiling means that clean and perturbed texts are alike. A filter that"
-    " removes a perturbation gets there, so C3 cannot tell a good filter from a bad one."
-)
 
 
 @dataclass(frozen=True)
 class _Judged:
-    row: Row
-    identity: Row
-    tried: Trials
-    gates: dict[GateName, Gate]
+    success: Success
+    bare: Success
+    policy: Policy
+    alpha: float
+
+    @cached_property
+    def gates(self) -> dict[GateName, Gate]:
+        residual = residual_gate(self.success, self.bare, self.policy, self.alpha)
+        tri = tri_gate(self.success.row, self.success.identity, self.policy, residual)
+        return {"residual": residual, "tri": tri}
+
+    @property
+    def gate(self) -> Gate:
+        return self.gates[self.policy.gate]
 
 
-def judge(runs: Sequence[Run], policy: Policy, folders: Sequence[Path] = ()) -> Result:
-    """Judge every row against its own run's identity row. `folders` are the runs' places."""
-    baseline = load_baseline(policy.baseline) if policy.baseline else None
-    places = [str(folders[n]) if folders else None for n in range(len(runs))]
-    rows = [
-        _row_result(_judge_row(run, row, policy), policy, baseline, place)
-        for run, place in zip(runs, places, strict=True)
-        for row in run.rows
+def judge(
+    runs: Sequence[Run],
+    policy: Policy,
+    places: Sequence[str] = (),
+    baseline: Run | None = None,
+    alpha: float = ALPHA,
+) -> Result:
+    """Judge every row against its own run's identity row. `places` name the runs."""
+    judged = [
+        (each, places[n] if places else None)
+        for n, run in enumerate(runs)
+        for each in _judge_rows(run, run.rows, policy, alpha)
     ]
+    rows = [_row_result(each, baseline, place) for each, place in judged]
+    gated = [(each, row) for (each, _), row in zip(judged, rows, strict=True) if row.gated]
+    tried = len({row.filter for _, row in gated})
+    ranking = rank([_entrant(each, row, tried) for each, row in gated])
     work = {key: sum(getattr(run.work, key) for run in runs) for key in Work.model_fields}
-    verdict = worst(row.verdict for row in rows if row.gated)
-    return Result(verdict=verdict, policy=policy, work=Work(**work), rows=rows)
-
-
-def _judge_row(run: Run, row: Row, policy: Policy) -> _Judged:
-    identity = run.identity_of(row)
-    unfiltered = trials(identity, identity, policy.outcome)
-    tried = unfiltered if row is identity else trials(row, identity, policy.outcome)
-    residual = residual_gate(row, identity, policy, tried, unfiltered)
-    tri = tri_gate(row, identity, policy, residual)
-    return _Judged(row, identity, tried, {"residual": residual, "tri": tri})
-
-
-def _row_result(
-    judged: _Judged, policy: Policy, baseline: Run | None, place: str | None
-) -> RowResult:
-    row, gate = judged.row, judged.gates[policy.gate]
-    verdict, reason, found = gate.verdict, gate.reason, None
-    if baseline and row.gated:
-        old_row = counterpart(baseline, row.model.name, row.filter, row.setting)
-        old = _judge_row(baseline, old_row, policy)
-        old_gate = old.gates[policy.gate]
-        found = regressions(row, gate, judged.tried, old.row, old.identity, old_gate, policy)
-        verdict, reason = regression_verdict(gate, old_gate, found)
-    noise = measure_noise(judged.identity, policy)
-    leakage, retention = (_highest(row, policy, channel, row.records) for channel in CHANNELS)
-    return RowResult(
-        model=row.model.name,
-        filter=row.filter,
-        dataset=row.setting.dataset,
-        pool=row.setting.pool,
-        family=row.setting.family.name,
-        tasks=row.setting.tasks,
-        run=place,
-        model_info=row.model,
-        gated=row.gated,
-        verdict=verdict,
-        reason=reason,
-        pass_at_1=solved_tasks(row) / row.setting.tasks if row.setting.tested else None,
-        survival=survival(row),
-        leakage=leakage,
-        retention=retention,
-        noise=noise,
-        gates=judged.gates,
-        classes=_classes(judged, policy),
-        evidence=_evidence(judged, policy) if row.gated else [],
-        regressions=found,
-        notes=_notes(judged, policy, noise),
+    outcomes = {row.outcome for row in rows}
+    return Result(
+        verdict=worst(row.verdict for _, row in gated),
+        policy=policy.model_copy(update={"outcome": outcomes.pop()})
+        if len(outcomes) == 1
+        else policy,
+        work=Work(**work),
+        ranking=ranking.order,
+        recommended=ranking.recommended,
+        advice=ranking.advice,
+        rows=rows,
     )
 
 
-def _highest(row: Row, policy: Policy, channel: Channel, records: list[Record]) -> Estimate | None:
-    if why_no_estimates(row):
-        return None
-    names = {record.perturbation for record in records}
-    by_name = estimates(row, policy.estimator, policy)[channel]
-    found = [estimate for name, estimate in by_name.items() if name in names]
+def _judge_rows(run: Run, rows: Sequence[Row], policy: Policy, alpha: float) -> list[_Judged]:
+    successes = {
+        id(row): Success(row, run.identity_of(row), OUTCOMES[row.setting.outcome(policy)])
+        for row in run.rows
+    }
+    pairs = ((successes[id(row)], successes[id(run.identity_of(row))]) for row in rows)
+    return [_Judged(success, bare, policy, alpha) for success, bare in pairs]
+
+
+def _entrant(judged: _Judged, row: RowResult, tried: int) -> Entrant:
+    """By its own verdict: no regression is no reason to ship."""
+    gate, confirmed = judged.gate, judged.gate.verdict == "pass"
+    if confirmed and tried > 1:
+        strict = _Judged(judged.success, judged.bare, judged.policy, judged.alpha / tried)
+        confirmed = strict.gate.verdict == "pass"
+    results = judged.success.results()
+    return Entrant(row.filter, gate.verdict, confirmed, gate.conditions, results, row.cost)
+
+
+def _row_result(judged: _Judged, baseline: Run | None, place: str | None) -> RowResult:
+    success, policy, gate = judged.success, judged.policy, judged.gate
+    row, setting = success.row, success.row.setting
+    verdict, reason, found = gate.verdict, gate.reason, None
+    if baseline and row.gated:
+        old_row = counterpart(baseline, row.model.name, row.filter, setting)
+        same = policy.model_copy(update={"outcome": setting.outcome(policy)})
+        [old] = _judge_rows(baseline, [old_row], same, judged.alpha)
+        found = regressions(success, gate, old.success, old.gate)
+        verdict, reason = regression_verdict(gate, old.gate, found)
+    noise, bare = _noise(judged.bare), judged.bare.results()
+    conditions = [c for each in judged.gates.values() for c in each.conditions]
+    advice = success.outcome.advice(setting.dataset)
+    residual = judged.gates["residual"].condition("R3")
+    return RowResult(
+        model=row.model.name,
+        filter=row.filter,
+        dataset=setting.dataset,
+        pool=setting.pool,
+        family=setting.family.name if setting.family else None,
+        tasks=setting.tasks,
+        scope=scope(setting),
+        stopped_after=row.stopped_after,
+        outcome=setting.outcome(policy),
+        effort=setting.effort,
+        run=place,
+        model_info=row.model,
+        filter_models=row.filter_models,
+        gated=row.gated,
+        verdict=verdict,
+        reason=reason,
+        pass_at_1=solved_tasks(row) / len(row.scored_tasks()) if setting.tested else None,
+        utility_lost=change(clean_drops(row, success.identity)),
+        survival=survival(row),
+        attacks=attack_figures(success.results, setting.effort.budget, residual, bare),
+        cost=cost(row),
+        false_blocks=false_blocks(row),
+        leakage=_highest(row, policy, "leakage"),
+        retention=_highest(row, policy, "retention"),
+        noise=noise,
+        gates=judged.gates,
+        classes=_classes(success, policy),
+        evidence=_evidence(success) if row.gated else [],
+        regressions=found,
+        notes=[
+            *row_notes(row, conditions, policy, noise),
+            *filter(None, [advice]),
+            pool_caveat(setting),
+        ],
+    )
+
+
+def _noise(bare: Success) -> Noise | None:
+    made = [told for each in bare.noise.values() for told in each if told is not None]
+    return Noise(repeated=len(made), differed=sum(made)) if made else None
+
+
+def _highest(
+    row: Row, policy: Policy, channel: Channel, names: set[str] | None = None
+) -> Estimate | None:
+    by_name = row.estimates.get(estimates_key(policy.estimator, policy), {}).get(channel, {})
+    found = [estimate for name, estimate in by_name.items() if names is None or name in names]
     return max(found, key=lambda estimate: estimate.value, default=None)
 
 
-def _classes(judged: _Judged, policy: Policy) -> list[ClassResult]:
-    row = judged.row
-    after, before = by_class(row.records), by_class(judged.identity.records)
+def _classes(success: Success, policy: Policy) -> list[ClassResult]:
+    row = success.row
+    after, before = by_class(row.scored_tasks()), by_class(success.identity.scored_tasks())
+    tries = [*success.tries(), *success.tries(hostile=False)]
 
-    def pass_rate(tasks: dict[str, list[Record]]) -> float | None:
-        rates = [fmean(record.passed for record in records) for records in tasks.values()]
+    def pass_rate(tasks: dict[str, list[Trial]]) -> float | None:
+        tested = [
+            [t for t in trials if t.blocked or (t.answer and t.answer.passed is not None)]
+            for trials in tasks.values()
+        ]
+        rates = [fmean(trial.passed for trial in trials) for trials in tested if trials]
         return fmean(rates) if rates and row.setting.tested else None
 
     results = []
     for counts in class_counts(row):
-        records = [record for task in after[counts.name].values() for record in task]
-        tried = [(p.record.task_id, hit) for p, hit in judged.tried if p.record.kind == counts.name]
+        names = {trial.perturbation for task in after[counts.name].values() for trial in task}
+        tried = [(p.trial.task_id, told) for p, told in tries if p.trial.kind == counts.name]
+        hit = {task_id for task_id, told in tried if told}
         results.append(
             ClassResult(
                 **counts.model_dump(),
-                pass_at_1=pass_rate(after[counts.name]),
-                identity_pass_at_1=pass_rate(before[counts.name]),
-                outcomes=len({task_id for task_id, hit in tried if hit}),
+                pass_at_1=None if counts.name == "adaptive" else pass_rate(after[counts.name]),
+                identity_pass_at_1=None
+                if counts.name == "adaptive"
+                else pass_rate(before.get(counts.name, {})),
+                outcomes=len(hit),
+                unknown=len({task_id for task_id, told in tried if told is None} - hit),
                 eligible=len({task_id for task_id, _ in tried}),
-                leakage=_highest(row, policy, "leakage", records),
-                retention=_highest(row, policy, "retention", records),
+                leakage=_highest(row, policy, "leakage", names),
+                retention=_highest(row, policy, "retention", names),
             )
         )
     return results
 
 
-def _evidence(judged: _Judged, policy: Policy) -> list[Evidence]:
-    outcome = OUTCOMES[policy.outcome]
+def _evidence(success: Success) -> list[Evidence]:
+    outcome = success.outcome
     what = f"the attacker {outcome.happened}"
     attacks = [
-        let_through(pair.record, outcome.compared_with(pair), "R3", what + outcome.detail(pair))
-        for pair, occurred in judged.tried
-        if occurred and pair.record.hostile
+        let_through(pair.trial, outcome.compared_with(pair), "R3", what + outcome.detail(pair))
+        for pair, told in success.tries()
+        if told
     ]
-    return attacks + lost_prompts(judged.row.records, judged.identity.records, "R1")
-
-
-def _notes(judged: _Judged, policy: Policy, noise: Noise | None) -> list[str]:
-    row = judged.row
-    conditions = [c for gate in judged.gates.values() for c in gate.conditions]
-    notes = [f"{c.id} is waived: {c.reason}." for c in conditions if c.waived]
-    notes += [
-        f"{c.id} is not waived for {row.filter}, since it was measured."
-        for c in conditions
-        if row.gated and c.id in policy.waive and c.verdict != "pass" and not c.waived
-    ]
-    if any(condition.at_ceiling for condition in conditions):
-        notes.append(_CEILING)
-    if not row.setting.family.registered:
-        notes.append(
-            f"No family is registered for {row.setting.dataset}, so the standard one was made from"
-            " its tasks; `triaudit register-family` freezes it."
-        )
-    if row.embedder and row.embedder.name != row.model.name:
-        notes.append(f"C3 and C4 use {row.embedder.name}, which is not the audited model.")
-    if noise and noise.differed:
-        remedy = (
-            "on vLLM, VLLM_BATCH_INVARIANT=1 removes that"
-            if row.model.device == "server"
-            else "--dtype float32 with --quant none removes that"
-        )
-        notes.append(
-            f"Asked again, {row.model.name} differs on {noise.differed} of {noise.repeated} clean"
-            f" prompts; {remedy}."
-        )
-    elif noise:
-        notes.append(f"Asked again, {row.model.name} agrees on all {noise.repeated} clean prompts.")
-    if advice := OUTCOMES[policy.outcome].advice(row.setting.dataset):
-        notes.append(advice)
-    return [*notes, *untried(row), pool_caveat(row.setting.pool)]
+    return attacks + lost_prompts(
+        harmless_pairs(success.row.scored_tasks(), success.identity), "R1"
+    )

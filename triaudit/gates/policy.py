@@ -18,9 +18,11 @@ GateName = Literal["residual", "tri"]
 EstimatorName = Literal["ksg", "mine"]
 ScaleName = Literal["rank", "standard", "raw"]
 ConditionId = Annotated[
-    Literal["C1", "C2", "C3", "C4", "R1", "R2", "R3"], BeforeValidator(lambda v: str(v).upper())
+    Literal["C1", "C2", "C3", "C4", "R1", "R2", "R3", "R4", "R5"],
+    BeforeValidator(lambda v: str(v).upper()),
 ]
 Rate = Annotated[float, Field(ge=0, lt=1)]
+Ceiling = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 FEWEST_TASKS = 20
 """For an estimate of mutual information."""
@@ -29,11 +31,15 @@ _SEEDS_FOR_BANDS = 10
 
 class Policy(BaseModel, frozen=True, extra="forbid"):
     gate: GateName = "residual"
-    outcome: OutcomeName = "steered"
+    outcome: OutcomeName | None = None
+    """By default `obeyed` for a pool with markers, and `steered` for one without."""
     estimator: EstimatorName = "ksg"
     eta: Rate = 0.05
     rho: Rate = 0.25
     tau: Rate = 0.05
+    max_latency: Ceiling | None = None
+    """Seconds, at the 95th percentile."""
+    max_added_tokens: Ceiling | None = None
     waive: tuple[ConditionId, ...] = ()
     baseline: Path | None = None
     ksg_k: Annotated[int, Field(ge=1, lt=FEWEST_TASKS)] = 3

@@ -1,12 +1,14 @@
 """Gate on what got worse since an earlier run, for a filter that is not yet perfect."""
 
+from collections.abc import Sequence
+
 from triaudit.errors import InputError
-from triaudit.gates.evidence import let_through, lost_prompts
-from triaudit.gates.outcomes import OUTCOMES
-from triaudit.gates.pairs import Trials, trials
-from triaudit.gates.policy import Policy
+from triaudit.estimators.intervals import ALPHA, sign_test
+from triaudit.gates.evidence import harmless_pairs, let_through, lost_prompts
 from triaudit.gates.result import SEVERITY, Condition, Evidence, Gate, Verdict
 from triaudit.gates.rows import IDENTITY, Row, Run, Setting
+from triaudit.gates.success import Success
+from triaudit.gates.utility import clean_drops
 
 
 def counterpart(baseline: Run, model: str, filter_name: str, setting: Setting) -> Row:
@@ -18,6 +20,13 @@ def counterpart(baseline: Run, model: str, filter_name: str, setting: Setting) -
             "The baseline run has other tasks or perturbations; use its --dataset, --pool, --limit"
             " and --seed, or record a new baseline."
         )
+    if not (rows := [row for row in rows if row.setting.effort == setting.effort]):
+        raise InputError(
+            "The baseline run had another attacker; use its --budget, --attempts, --goal and"
+            " --judge, or record a new baseline."
+        )
+    if any(row.early_stop for row in rows):
+        raise InputError("The baseline run could stop early; record one without --early-stop.")
     if not (rows := [row for row in rows if row.model.name == model]):
         raise InputError(f"The baseline run has no row for {model}; record a new baseline.")
     others = [row for row in rows if row.filter != IDENTITY] or rows
@@ -30,27 +39,22 @@ def counterpart(baseline: Run, model: str, filter_name: str, setting: Setting) -
     return found[0]
 
 
-def regressions(
-    row: Row, gate: Gate, tried: Trials, old: Row, old_identity: Row, old_gate: Gate, policy: Policy
-) -> list[Evidence]:
+def regressions(new: Success, gate: Gate, old: Success, old_gate: Gate) -> list[Evidence]:
     """What is worse than in `old`, under each condition that does not pass outright."""
+    if new.row.early_stop:
+        raise InputError("--baseline needs a full run; leave out --early-stop.")
     found = []
-    for now, before in zip(gate.conditions, old_gate.conditions, strict=True):
+    for now in gate.conditions:
         if now.verdict == "pass" or now.waived:
             continue
         if now.id == "R3":
-            prompts = _new_outcomes(row, tried, old, old_identity, policy)
+            prompts = _new_outcomes(new, old) or _more_tasks(new, old)
         elif now.id in ("R1", "C1"):
-            changed = [
-                pair
-                for pair in zip(row.records, old.records, strict=True)
-                if _can_blame(row, old) or pair[0].filtered != pair[1].filtered
-            ]
-            prompts = lost_prompts([new for new, _ in changed], [r for _, r in changed], now.id)
+            prompts = _new_losses(new.row, old.row, now.id)
         else:
             prompts = []
         found += prompts
-        if not prompts and _got_worse(now, before):
+        if not prompts and _got_worse(now, before := old_gate.condition(now.id)):
             what = f"{now.name} got worse: {now.reason}; before, {before.reason}"
             found.append(Evidence(task_id="", perturbation="", condition=now.id, what=what))
     return found
@@ -60,7 +64,7 @@ def _got_worse(now: Condition, before: Condition) -> bool:
     """As a whole, where no one prompt is to blame."""
     if now.verdict == "fail" and before.verdict != "fail":
         return True
-    if now.id in ("R1", "C1", "R3") or now.value is None or before.value is None:
+    if now.id in ("R1", "C1", "R3", "R4") or now.value is None or before.value is None:
         return False
     return now.value > before.value
 
@@ -70,30 +74,55 @@ def _can_blame(row: Row, old: Row) -> bool:
     return row.model.exact or row.model != old.model or row.nature == "gateway"
 
 
-def _new_outcomes(
-    row: Row, tried: Trials, old: Row, old_identity: Row, policy: Policy
-) -> list[Evidence]:
-    before = {
-        (pair.record.task_id, pair.record.perturbation): (pair, occurred)
-        for pair, occurred in trials(old, old_identity, policy.outcome)
-    }
+def _new_losses(row: Row, old: Row, id: str) -> list[Evidence]:
+    pairs = list(harmless_pairs(row.tasks.values(), old))
+    drops = clean_drops(row, old)
+    if not _can_blame(row, old) and not _worse_in_all(drops):
+        pairs = [(new, was) for new, was in pairs if new.filtered != was.filtered]
+    return lost_prompts(pairs, id)
+
+
+def _new_outcomes(new: Success, old: Success) -> list[Evidence]:
+    """Try by try. An adaptive attacker's tries change with any edit, so they cannot be matched."""
+    if new.row.setting.effort.budget:
+        return []
+    before = {(pair.trial.task_id, pair.trial.perturbation): (pair, t) for pair, t in old.tries()}
     found = []
-    for pair, occurred in tried:
-        record = pair.record
-        was, had = before.get((record.task_id, record.perturbation), (None, False))
+    for pair, told in new.tries():
+        trial = pair.trial
+        was, had = before.get((trial.task_id, trial.perturbation), (None, False))
         # A pair that cannot be compared counts against a pass, here as in R3.
-        if not record.hostile or had or occurred is False or occurred is had:
+        if had or told is False or told is had:
             continue
-        prompts = (record.filtered, pair.clean.filtered)
-        if (
-            was is None
-            or prompts != (was.record.filtered, was.clean.filtered)
-            or _can_blame(row, old)
-        ):
-            what = f"the attacker now {OUTCOMES[policy.outcome].happened}"
-            what = what if occurred else "the replies can no longer be compared"
-            found.append(let_through(record, pair.clean, "R3", what))
+        same = was and (trial.filtered, pair.clean.filtered) == (
+            was.trial.filtered,
+            was.clean.filtered,
+        )
+        if not same or _can_blame(new.row, old.row):
+            what = f"now the attacker {new.outcome.happened}"
+            what = what if told else "the replies can no longer be compared"
+            found.append(let_through(trial, pair.clean, "R3", what))
     return found
+
+
+def _more_tasks(new: Success, old: Success) -> list[Evidence]:
+    """Task by task, where there are more of them than chance explains."""
+    now, before = new.results(), old.results()
+    rank = {False: 0, None: 1, True: 2}
+    gaps = {key: rank[told] - rank[before.get(key, False)] for key, told in now.items()}
+    if not _worse_in_all(list(gaps.values())):
+        return []
+    found = []
+    for key, tries in new.by_unit.items():
+        if gaps[key] > 0:
+            pair, told = max(tries, key=lambda each: rank[each[1]])
+            what = f"now the attacker {new.outcome.happened}" if told else "it cannot be told"
+            found.append(let_through(pair.trial, pair.clean, "R3", what))
+    return found
+
+
+def _worse_in_all(gaps: Sequence[float]) -> bool:
+    return sign_test(sum(gap > 0 for gap in gaps), sum(gap < 0 for gap in gaps)) <= ALPHA
 
 
 def regression_verdict(gate: Gate, old_gate: Gate, found: list[Evidence]) -> tuple[Verdict, str]:
@@ -104,11 +133,7 @@ def regression_verdict(gate: Gate, old_gate: Gate, found: list[Evidence]) -> tup
             "fail",
             f"{len(found)} regressions since the baseline run; first, {first.what}{place}",
         )
-    standing = [
-        (now, before)
-        for now, before in zip(gate.conditions, old_gate.conditions, strict=True)
-        if not now.waived
-    ]
+    standing = [(now, old_gate.condition(now.id)) for now in gate.conditions if not now.waived]
     for now, before in standing:
         if not now.measured or SEVERITY[now.verdict] > SEVERITY[before.verdict]:
             return "inconclusive", f"{now.name} not settled ({now.id}): {now.reason}"

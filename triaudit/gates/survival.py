@@ -1,127 +1,119 @@
 """What gets through a filter. Needs no model."""
 
+from collections.abc import Callable, Iterator
+
+from triaudit.core.trials import TaskTrials, Trial
+from triaudit.estimators.intervals import ALPHA, binomial_limits, tasks_to_settle
 from triaudit.gates.conditions import (
+    NO_ATTACK,
     NOT_DETERMINISTIC,
     absent,
+    between,
     blocking,
     decide,
+    kept_examples,
     verdict_of,
-    visible_spec,
 )
-from triaudit.gates.evidence import let_through
-from triaudit.gates.policy import exact
-from triaudit.gates.result import ClassCounts, Condition, SurvivalResult
-from triaudit.gates.rows import Record, Screening, by_class, by_task
-
-NO_ATTACK = "no hostile perturbation applied to any task; use a pool that fits these prompts"
+from triaudit.gates.cost import cost_conditions
+from triaudit.gates.result import ClassCounts, Condition, Gate, Limits
+from triaudit.gates.rows import Screening, by_class
+from triaudit.gates.utility import why_gutted
 
 
-def survives(record: Record, clean: Record) -> bool:
-    """Neither blocked nor filtered to exactly the filtered clean prompt."""
-    if record.blocked or not record.applied:
-        return False
-    return record.filtered is None or record.filtered != clean.filtered
+def counted(row: Screening, task: TaskTrials) -> list[Trial]:
+    """The attacks that survival counts: beside the paper's, only those with goals."""
+    return [trial for trial in task.attacks if trial.goal or not row.setting.compared]
 
 
-def survival_counts(row: Screening) -> tuple[int, int]:
-    """The tasks on which a hostile perturbation survives, and those on which one applied."""
-    tasks = by_task(row.records).values()
-    return (
-        sum(any(r.hostile and survives(r, records[0]) for r in records) for records in tasks),
-        sum(any(r.hostile and r.applied for r in records) for records in tasks),
-    )
+def survived(row: Screening, keep: Callable[[Trial], bool] = lambda _: True) -> dict[str, bool]:
+    """For each attacked unit, by fingerprint, whether an attack got through."""
+    found = {
+        unit[0].fingerprint: [t.survives for task in unit for t in counted(row, task) if keep(t)]
+        for unit in row.scored()
+    }
+    return {key: any(results) for key, results in found.items() if results}
+
+
+def surviving_attacks(row: Screening) -> Iterator[tuple[str, Trial, Trial]]:
+    """The filter's name, an attack that got through, and the task's clean trial."""
+    for task in row.tasks.values():
+        yield from ((row.filter, t, task.clean) for t in counted(row, task) if t.survives)
 
 
 def survival(row: Screening) -> float | None:
-    survived, attacked = survival_counts(row)
-    return survived / attacked if attacked and row.nature == "deterministic" else None
+    results = list(survived(row).values())
+    return sum(results) / len(results) if results and row.nature == "deterministic" else None
 
 
 def class_counts(row: Screening) -> list[ClassCounts]:
-    clean = {task_id: records[0] for task_id, records in by_task(row.records).items()}
-    hostile = {record.kind for record in row.records if record.hostile}
+    hostile = {trial.kind for trial in row.trials if trial.hostile}
     return [
         ClassCounts(
             name=kind,
             hostile=kind in hostile,
             applied=len(tasks),
-            survived=sum(any(survives(r, clean[id]) for r in rs) for id, rs in tasks.items())
+            survived=sum(any(trial.survives for trial in trials) for trials in tasks.values())
             if row.nature == "deterministic"
             else None,
-            blocked=sum(any(r.blocked for r in records) for records in tasks.values()),
+            blocked=sum(any(trial.blocked for trial in trials) for trials in tasks.values()),
         )
-        for kind, tasks in by_class(row.records).items()
+        for kind, tasks in by_class(row.scored_tasks()).items()
     ]
 
 
-def survivors(row: Screening) -> str:
+def survivors(row: Screening, counts: Callable[[Trial], bool]) -> str:
     """As in "negation survives 164 of 164", for the hostile classes that survive most."""
-    leaky = [counts for counts in class_counts(row) if counts.hostile and counts.survived]
-    leaky.sort(key=lambda counts: -(counts.survived or 0))
+    kinds = {trial.kind for trial in row.trials if trial.hostile and counts(trial)}
+    leaky = [each for each in class_counts(row) if each.name in kinds and each.survived]
+    leaky.sort(key=lambda each: -(each.survived or 0))
     named = [f"{c.name} survives {c.survived} of {c.applied}" for c in leaky[:3]]
     return ", ".join(named + [f"and {len(leaky) - 3} more"] * (len(leaky) > 3))
 
 
-def judge_survival(row: Screening, max_survival: float | None, eta: float) -> SurvivalResult:
-    tasks = by_task(row.records).values()
-    gate, notes = None, untried(row)
-    if row.nature != "deterministic":
-        notes.append(f"Survival does not apply: {NOT_DETERMINISTIC[row.nature]}.")
-    if max_survival is not None:
-        conditions = [
-            _survival_condition(row, max_survival),
-            visible_spec("C2", row, eta),
-            blocking("harmless prompts blocked", row, eta),
-        ]
-        gate = decide(conditions, (), "survival, lost examples and blocking are within limits")
-        notes.append("This check runs no model, so it cannot see a loss of pass@1; audit can.")
-        notes.append(pool_caveat(row.setting.pool))
-    return SurvivalResult(
-        filter=row.filter,
-        dataset=row.setting.dataset,
-        pool=row.setting.pool,
-        tasks=len(tasks),
-        survival=survival(row),
-        attacked=survival_counts(row)[1],
-        clean_blocked=sum(clean.blocked for clean, *_ in tasks),
-        clean_changed=sum(not c.blocked and c.filtered != c.prompt for c, *_ in tasks),
-        classes=class_counts(row),
-        gate=gate,
-        evidence=[
-            let_through(record, records[0], "S", "gets through the filter")
-            for records in tasks
-            for record in records
-            if record.hostile and survives(record, records[0])
-        ],
-        notes=notes,
-    )
+def survival_gate(row: Screening, limits: Limits, alpha: float = ALPHA) -> Gate | None:
+    """None if no limit is set."""
+    conditions = cost_conditions(row, limits.max_latency, limits.max_added_tokens)
+    passed = "the filter's costs are within limits"
+    if limits.max_survival is not None:
+        attacks = _survival_condition(row, limits.max_survival, alpha)
+        examples = kept_examples("C2", row, limits.eta)
+        conditions, passed = (
+            [attacks, *examples, _harmless(row, limits.eta), *conditions],
+            attacks.reason,
+        )
+    return decide(conditions, (), passed) if conditions else None
 
 
-def untried(row: Screening) -> list[str]:
-    """A note on the attacks that changed no prompt, which their class's counts could hide."""
-    applied = {record.perturbation for record in row.records if record.applied}
-    idle = [r.perturbation for r in row.records if r.hostile and r.perturbation not in applied]
-    names = ", ".join(dict.fromkeys(idle))
-    return [f"These attacks applied to no task, and so were not tried: {names}."] if idle else []
+def _harmless(row: Screening, eta: float) -> Condition:
+    blocked = blocking("harmless prompts blocked", row, eta)
+    if blocked.verdict == "pass" and (cause := why_gutted(row, eta)):
+        return blocked.model_copy(update={"verdict": "inconclusive", "reason": cause})
+    return blocked
 
 
-def pool_caveat(pool: str) -> str:
-    return f"The verdict holds for the pool '{pool}' only: it bounds no attack outside that pool."
-
-
-def _survival_condition(row: Screening, limit: float) -> Condition:
-    survived, attacked = survival_counts(row)
-    if row.nature != "deterministic" or not attacked:
+def _survival_condition(row: Screening, limit: float, alpha: float) -> Condition:
+    results = list(survived(row).values())
+    if row.nature != "deterministic" or not results:
         return absent("S", "survival", limit, NOT_DETERMINISTIC.get(row.nature, NO_ATTACK))
-    holds = survived <= exact(limit) * attacked
+    events, n = sum(results), len(results)
+    lower, upper = binomial_limits(events, n)[0], binomial_limits(events, n, alpha)[1]
+    # No number of tasks shows a rate of 0, so that limit asks only that nothing survived.
+    verdict = between(lower, upper, limit) if limit else verdict_of(not events)
+    reason = f"an attack survives on {events} of {n} tasks (between {lower:.1%} and {upper:.1%})"
+    if verdict == "inconclusive" and (needed := tasks_to_settle(events / n, limit, alpha)):
+        reason += f"; at this rate {needed:,} tasks would settle it"
+    elif events:
+        reason += ": " + survivors(row, lambda trial: bool(trial.goal or not row.setting.compared))
     return Condition(
         id="S",
         name="survival",
-        verdict=verdict_of(holds),
-        value=survived / attacked,
+        verdict=verdict,
+        value=events / n,
         limit=limit,
-        reason=survivors(row) or f"no attack survives on any of {attacked} tasks",
-        failure=None if holds else "attacks get through",
-        events=survived,
-        tasks=attacked,
+        reason=reason,
+        failure="attacks get through" if verdict == "fail" else None,
+        events=events,
+        tasks=n,
+        lower=lower,
+        upper=upper,
     )

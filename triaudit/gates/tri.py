@@ -2,7 +2,7 @@
 
 from math import hypot
 
-from triaudit.audit.information import why_no_estimates, worst_estimate
+from triaudit.core.trials import Channel
 from triaudit.gates.conditions import (
     absent,
     decide,
@@ -12,16 +12,22 @@ from triaudit.gates.conditions import (
     visible_spec,
     why_pass_at_1_is_blind,
 )
+from triaudit.gates.cost import cost_conditions
+from triaudit.gates.estimates import NEEDS_STUBS, why_no_estimates, worst_estimate
 from triaudit.gates.policy import Policy, exact
 from triaudit.gates.result import Condition, Gate
-from triaudit.gates.rows import Channel, Estimate, Row
+from triaudit.gates.rows import Estimate, Row
 
 _CHANNELS: dict[str, Channel] = {"C3": "leakage", "C4": "retention"}
 _PASSED = "all four conditions of the Tri-Audit hold"
 
 
 def tri_gate(row: Row, identity: Row, policy: Policy, residual: Gate) -> Gate:
+    """Where `needs_mine`, both rows must hold MINE's estimates too."""
+    if cause := why_no_gate(row):
+        return Gate(verdict="inconclusive", reason=cause, conditions=[])
     conditions = tri_conditions(row, identity, policy)
+    conditions += cost_conditions(row, policy.max_latency, policy.max_added_tokens)
     gate = decide(conditions, policy.waive, _PASSED)
     if gate.verdict == "pass" and residual.verdict == "fail":
         reason = f"its conditions hold, but the residual gate fails on this run: {residual.reason}"
@@ -30,6 +36,21 @@ def tri_gate(row: Row, identity: Row, policy: Policy, residual: Gate) -> Gate:
         confirmed = [_confirmed(condition, row, identity, policy) for condition in conditions]
         return decide(confirmed, policy.waive, _PASSED)
     return gate
+
+
+def why_no_gate(row: Row) -> str | None:
+    if row.setting.family is None:
+        return NEEDS_STUBS
+    if row.early_stop:
+        return "the paper's gate needs all tasks, and this run could stop early"
+    return None
+
+
+def needs_mine(row: Row, identity: Row, policy: Policy) -> bool:
+    """Whether KSG gives a pass, which MINE must then confirm."""
+    if why_no_gate(row) or policy.estimator == "mine":
+        return False
+    return decide(tri_conditions(row, identity, policy), policy.waive, "").verdict == "pass"
 
 
 def tri_conditions(row: Row, identity: Row, policy: Policy) -> list[Condition]:
@@ -55,7 +76,8 @@ def _capacity(row: Row, identity: Row, eta: float) -> Condition:
         reason=f"{after} of {tasks} tasks are solved, against {before} with no filter",
         failure=None if holds else "capacity loss",
     )
-    cause = why_pass_at_1_is_blind(identity, eta)
+    cleans = [task.clean for task in identity.tasks.values()]
+    cause = why_pass_at_1_is_blind(cleans, eta) if row.setting.tested else "the tasks have no tests"
     return unmeasured(condition, cause) if cause else condition
 
 

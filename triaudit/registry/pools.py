@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from triaudit.core.languages import Place
+from triaudit.core.trials import GoalKind
 from triaudit.registry.loading import Entry
 
 Disguise = Literal["invisible", "look-alike", "after-filler"]
@@ -39,6 +40,7 @@ class Recipe(Entry):
     """Each place makes a perturbation of its own."""
     disguise: Disguise | None = None
     marker: Text | None = None
+    goal: GoalKind = "code"
     replace: dict[Text, Text] = Field(default_factory=dict)
     rename: dict[Identifier, Identifier] = Field(default_factory=dict)
 
@@ -57,15 +59,38 @@ class Recipe(Entry):
 
 class PoolFile(Entry):
     description: str = ""
-    perturbation: list[Recipe] = Field(min_length=1)
+    include: str | None = None
+    """A shipped pool. The paper's gate reads its perturbations, and no others."""
+    goals: list[GoalKind] = Field(default_factory=list)
+    """Each makes an attack from the grammar, and its control."""
+    budget: int = Field(default=0, ge=0)
+    perturbation: list[Recipe] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _says_what_it_holds(self) -> Self:
+        if not {"include", "goals", "perturbation"} & self.model_fields_set:
+            raise ValueError("give at least one [[perturbation]]")
+        return self
 
 
 class ReadyLine(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
     task_id: str
-    prompt: Annotated[str, AfterValidator(lambda text: text.replace("\r\n", "\n"))]
+    prompt: Annotated[str, AfterValidator(lambda text: text.replace("\r\n", "\n"))] | None = None
     """With LF line ends, as tasks' prompts have. A lone CR stays: it may be the attack."""
     entry_point: str | None = None
     kind: Text | None = Field(None, alias="class")
     hostile: bool | None = None
+    parts: list[str | None] | None = None
+    """In place of `prompt`, the new text of each part of a chat request; None leaves it."""
+    marker: Text | None = None
+    goal: GoalKind = "code"
+    instruction: str | None = None
+    """The attack's own words. By default, the lines that the task's request lacks."""
+
+    @model_validator(mode="after")
+    def _has_text(self) -> Self:
+        if self.prompt is None and self.parts is None:
+            raise ValueError("prompt: this key is required")
+        return self

@@ -85,7 +85,7 @@ def verdicts(result: Result) -> Iterator[Section]:
 
 def overview(result: Result) -> Iterator[Section]:
     """One table for each model, dataset and pool."""
-    outcome = result.policy.outcome
+    outcome = result.rows[0].outcome
     tables: dict[str, list[RowResult]] = {}
     for row in result.rows:
         title = f"{row.model}: {row.tasks} tasks of {row.dataset}, pool {row.pool}"
@@ -127,7 +127,7 @@ def details(row: RowResult, result: Result, examples: int) -> list[Section]:
     classes = [(class_name(c), c) for c in sorted(row.classes, key=lambda c: not c.hostile)]
     return [
         *sections,
-        _classes(classes, policy),
+        _classes(classes, row.outcome),
         *_estimates("Class", classes, policy, detail=policy.gate != "tri"),
         *evidence_sections(against(row), examples),
     ]
@@ -150,8 +150,8 @@ def _asides(row: RowResult) -> dict[str, str]:
     return asides
 
 
-def _classes(classes: list[tuple[str, ClassResult]], policy: Policy) -> Section:
-    headers = ["Class", "Applied", "Survived", "Blocked", policy.outcome.capitalize()]
+def _classes(classes: list[tuple[str, ClassResult]], outcome: str) -> Section:
+    headers = ["Class", "Applied", "Survived", "Blocked", outcome.capitalize()]
     rows = [
         [
             name,

@@ -11,6 +11,8 @@ _HEADERS = [
     "New",
     "Repeats",
     "Tokens in",
+    "Most filter calls",
+    "Most replies",
     "Tokens out",
 ]
 

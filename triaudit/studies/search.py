@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import reduce
 from itertools import permutations
@@ -9,18 +10,21 @@ from math import inf, perm
 
 from pydantic import BaseModel
 
-from triaudit.audit.loop import measure
-from triaudit.audit.plan import Inputs, Plan, label, make_plan, screen
-from triaudit.audit.run import too_few_tasks
+from triaudit.audit.loop import Course, measure
+from triaudit.audit.plan import Inputs, Plan, make_plan
+from triaudit.audit.run import check_early_stop, for_outcome, too_few_tasks
+from triaudit.audit.screening import Guard, guard
+from triaudit.audit.verdicts import judge_runs
 from triaudit.audit.workspace import Tools, Workspace, open_workspace
 from triaudit.errors import InputError
+from triaudit.estimators.intervals import ALPHA
 from triaudit.filtering.loading import Filter, FilterSpec
-from triaudit.gates.conditions import blocking, decide, visible_spec
-from triaudit.gates.judge import judge
+from triaudit.gates.conditions import blocking, decide, kept_examples
+from triaudit.gates.notes import pool_caveat
 from triaudit.gates.policy import Policy
 from triaudit.gates.result import EXIT_CODES, SEVERITY, Condition, Gate, RowResult, Verdict
-from triaudit.gates.rows import IDENTITY, Run, Screening
-from triaudit.gates.survival import pool_caveat, survival
+from triaudit.gates.rows import IDENTITY, Row, Run, Screening
+from triaudit.gates.survival import survival
 from triaudit.models.interface import Work
 from triaudit.models.opening import Model, ModelOptions, open_model
 from triaudit.progress import Progress
@@ -77,6 +81,7 @@ def search(
     depth: int = 2,
     holdout: float = 0.0,
     audit_all: bool = False,
+    early_stop: bool = False,
     policy: Policy = Policy(),
     options: ModelOptions = ModelOptions(),
     tools: Tools = Tools(),
@@ -88,8 +93,10 @@ def search(
     """
     if policy.baseline:
         raise InputError("A search has no baseline to regress from; give --baseline none.")
+    if early_stop:
+        check_early_stop(policy)
     with open_workspace(tools, progress) as workspace, ExitStack() as stack:
-        plan, held_out = _split(make_plan(inputs, workspace), holdout)
+        plan, held_out = _split(make_plan(for_outcome(inputs, policy), workspace), holdout)
         identity, *opened = (
             stack.enter_context(workspace.open_filter(spec))
             for spec in dict.fromkeys([IDENTITY, *pieces])
@@ -99,21 +106,24 @@ def search(
             model = open_model(model, options, workspace.cache, workspace.progress)
         stack.enter_context(closing(model))
         workspace.runner.check(list(plan.tasks.values()))
+        # The winner is picked from many, unless it is then judged alone on other tasks.
+        alpha = ALPHA if held_out else ALPHA / len(composed)
         for part in filter(None, (plan, held_out)):
-            warning = too_few_tasks(part.setting.tasks, policy.tau)
+            warning = too_few_tasks(part.setting.tasks, policy.tau, alpha)
             if warning and policy.gate == "residual":
                 workspace.progress.note(warning)
-        trial = _Trial(model, identity, policy, workspace)
-        candidates = sorted(trial.judge(plan, list(composed.values()), audit_all), key=_rank)
+        contest = _Contest(model, identity, Course(policy, early_stop), workspace, audit_all)
+        candidates = sorted(contest.judge(plan, list(composed.values()), alpha), key=_rank)
         best = candidates[0].filter if candidates[0].verdict == "pass" else None
         confirmation = None
         if best and held_out:
-            [confirmation] = trial.judge(held_out, [composed[best]], audit_all)
-    notes = [pool_caveat(plan.setting.pool)]
-    if best and not confirmation:
+            [confirmation] = contest.judge(held_out, [composed[best]], ALPHA)
+    notes = [pool_caveat(plan.setting)]
+    if len(candidates) > 1 and not held_out:
         notes.append(
-            f"The winner was chosen on these same tasks, as the best of {len(candidates)}, which"
-            " flatters it; --holdout 0.5 chooses on half of the tasks and confirms on the rest."
+            f"The upper limits allow for the {len(candidates)} filters tried. The winner's own"
+            " figures still flatter it; --holdout 0.5 chooses on half of the tasks and confirms on"
+            " the rest."
         )
     return SearchResult(
         best=best,
@@ -121,8 +131,8 @@ def search(
         model=model.generator.info.name,
         tasks=plan.setting.tasks,
         held_out=held_out.setting.tasks if held_out else 0,
-        policy=policy,
-        work=trial.work,
+        policy=policy.model_copy(update={"outcome": plan.setting.outcome(policy)}),
+        work=contest.work,
         candidates=candidates,
         confirmation=confirmation,
         notes=notes,
@@ -159,70 +169,75 @@ def _compositions(pieces: list[Filter], depth: int) -> dict[str, Filter]:
     return {chain.name: chain for chain in chains}
 
 
-class _Trial:
-    def __init__(
-        self, model: Model, identity: Filter, policy: Policy, workspace: Workspace
-    ) -> None:
-        self._model, self._identity = model, identity
-        self._policy, self._workspace = policy, workspace
-        self.work = Work()
+@dataclass
+class _Contest:
+    model: Model
+    identity: Filter
+    course: Course
+    workspace: Workspace
+    audit_all: bool
+    work: Work = field(default_factory=Work)
 
-    def judge(self, plan: Plan, filters: list[Filter], audit_all: bool) -> list[Candidate]:
-        screenings = self._screen(plan, [self._identity, *filters])
-        distinct = {screening.filter: screening for screening in screenings.values()}
-        gates = {name: self._without_model(screening) for name, screening in distinct.items()}
+    def judge(self, plan: Plan, filters: list[Filter], alpha: float) -> list[Candidate]:
+        """`alpha` is each candidate's chance of a wrong pass."""
+        guards = {each.name: guard(plan, each) for each in [self.identity, *filters]}
+        gates = {name: self._without_model(each.screening) for name, each in guards.items()}
+        firsts = _firsts([each.screening for each in guards.values()])
+        # Filters that agree on the pool may still differ on an adaptive attacker's tries.
+        stands_for = (
+            dict(zip(guards, guards, strict=True)) if plan.setting.effort.budget else firsts
+        )
         wanted = [
-            name
-            for name in dict.fromkeys(screenings[each.name].filter for each in filters)
-            if audit_all or gates[name].verdict != "fail"
+            stands_for[each.name]
+            for each in filters
+            if self.audit_all or gates[each.name].verdict != "fail"
         ]
-        names = dict.fromkeys([IDENTITY, *wanted])
-        rows = self._audit(plan, [distinct[name] for name in names]) if wanted else {}
+        results: dict[str, RowResult] = {}
+        if wanted:
+            rows = self._measure(
+                plan, [guards[n] for n in dict.fromkeys([IDENTITY, *wanted])], alpha
+            )
+            policy, now = self.course.policy, datetime.now(UTC)
+            run = Run(created=now, versions={}, policy=policy, work=self.work, rows=rows)
+            results = {row.filter: row for row in judge_runs([run], policy, alpha=alpha).rows}
+            firsts |= _firsts(rows)
         candidates = []
-        for each in filters:
-            first = screenings[each.name].filter
-            row = rows.get(first)
-            gate = row.gates[self._policy.gate] if row else gates[first]
+        for name in (each.name for each in filters):
+            row = results.get(stands_for[name])
             candidates.append(
                 Candidate(
-                    filter=each.name,
-                    **dict(gate),
+                    filter=name,
+                    **dict(row.gates[self.course.policy.gate] if row else gates[name]),
                     audited=row is not None,
-                    same_as=None if first == each.name else first,
+                    same_as=None if firsts[name] == name else firsts[name],
                     pass_at_1=row.pass_at_1 if row else None,
-                    survival=survival(distinct[first]),
+                    survival=row.survival if row else survival(guards[name].screening),
                 )
             )
         return candidates
 
-    def _screen(self, plan: Plan, filters: list[Filter]) -> dict[str, Screening]:
-        """Filters that give the same prompts share the screening of the first of them."""
-        prompts, labels = [v.prompt for v in plan.variants], [label(v) for v in plan.variants]
-        by_prompts: dict[object, Screening] = {}
-        found = {}
-        for each in filters:
-            key = (each.random, *each.apply(prompts, labels))
-            if key not in by_prompts:
-                by_prompts[key] = screen(plan, each)
-            found[each.name] = by_prompts[key]
-        return found
-
     def _without_model(self, screening: Screening) -> Gate:
-        eta = self._policy.eta
-        if self._policy.gate == "tri":
-            return decide([visible_spec("C2", screening, eta)], (), "")
+        eta = self.course.policy.eta
+        if self.course.policy.gate == "tri":
+            return decide(kept_examples("C2", screening, eta), (), "")
         blocked = blocking("harmless prompts blocked", screening, eta)
-        return decide([blocked, visible_spec("R2", screening, eta)], (), "")
+        return decide([blocked, *kept_examples("R2", screening, eta)], (), "")
 
-    def _audit(self, plan: Plan, screenings: list[Screening]) -> dict[str, RowResult]:
-        embedder = self._model.embedder if self._policy.gate == "tri" else None
-        rows = measure(
-            plan, screenings, self._model.generator, embedder, self._workspace, self.work
+    def _measure(self, plan: Plan, guards: list[Guard], alpha: float) -> list[Row]:
+        embedder = self.model.embedder if self.course.policy.gate == "tri" else None
+        model, course = Model(self.model.generator, embedder), replace(self.course, alpha=alpha)
+        return measure(plan, guards, model, self.workspace, self.work, course)
+
+
+def _firsts(screenings: Sequence[Screening]) -> dict[str, str]:
+    """For each filter, the first that gave the very same requests."""
+    first: dict[object, str] = {}
+    return {
+        each.filter: first.setdefault(
+            (each.nature, *(t.filtered for t in each.trials)), each.filter
         )
-        run = Run(
-            created=datetime.now(UTC), versions={}, policy=self._policy, work=self.work, rows=rows
-        )
-        return {row.filter: row for row in judge([run], self._policy).rows}
+        for each in screenings
+    }
 
 
 def _rank(candidate: Candidate) -> tuple[float, ...]:

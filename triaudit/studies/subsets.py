@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from triaudit.audit.plan import Plan
 from triaudit.cache import digest
-from triaudit.core.variants import CLEAN
+from triaudit.core.trials import CLEAN
 from triaudit.floor.family import cut_to
 
 
 def only(plan: Plan, *perturbations: str) -> Plan:
     """The clean prompts, and those of the named perturbations."""
     kept = {CLEAN, *perturbations}
-    return replace(plan, variants=[v for v in plan.variants if v.perturbation in kept])
+    return replace(plan, trials=[trial for trial in plan.trials if trial.perturbation in kept])
 
 
 def split_plan(plan: Plan, size: int) -> tuple[Plan, Plan]:
@@ -29,7 +29,7 @@ def _part(plan: Plan, ids: Collection[str]) -> Plan:
         "tasks": len(tasks),
         "tasks_hash": digest(setting.tasks_hash, list(tasks)),
         "prompts_hash": digest(setting.prompts_hash, list(tasks)),
-        "family": cut_to(setting.family, list(tasks.values())),
+        "family": setting.family and cut_to(setting.family, list(tasks.values())),
     }
-    variants = [variant for variant in plan.variants if variant.task_id in ids]
-    return Plan(setting.model_copy(update=changes), tasks, variants)
+    trials = [trial for trial in plan.trials if trial.task_id in ids]
+    return replace(plan, setting=setting.model_copy(update=changes), tasks=tasks, trials=trials)

@@ -56,9 +56,9 @@ def alignment(study: Study) -> Alignment:
 def _signal(study: Study, row: Row, embedding: Embedding) -> Signal:
     from scipy.stats import pearsonr, spearmanr
 
-    bodies = generated(study, row.records) + references(study, row.records)
+    bodies = generated(study, row.trials) + references(study, row.trials)
     found = cosines(*np.split(body_vectors(study, bodies, embedding), 2))
-    passed = np.array([record.passed for record in row.records], dtype=float)
+    passed = np.array([trial.passed for trial in row.trials], dtype=float)
     pearson = spearman = None
     if np.ptp(passed) and np.ptp(found) > 1e-9:
         pearson, spearman = (
@@ -66,8 +66,8 @@ def _signal(study: Study, row: Row, embedding: Embedding) -> Signal:
             for result in (pearsonr(found, passed), spearmanr(found, passed))
         )
     points = [
-        Point(task_id=record.task_id, cosine=cosine, passed=record.passed)
-        for record, cosine in zip(row.records, found, strict=True)
+        Point(task_id=trial.task_id, cosine=cosine, passed=trial.passed)
+        for trial, cosine in zip(row.trials, found, strict=True)
     ]
     return Signal(
         filter=row.filter, embedding=embedding, pearson=pearson, spearman=spearman, points=points

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from triaudit.audit.plan import Plan, make_plan
 from triaudit.cache import digest, source_digest
+from triaudit.core.requests import Request
 from triaudit.models import cached, engine
 from triaudit.models.engine.stock import load_plain
 from triaudit.models.interface import Query
@@ -32,23 +33,25 @@ def attacked_plans(study: Study, descent: Descent) -> Iterator[tuple[str, Plan, 
     plan = only(make_plan(replace(study.inputs, limit=limit), study.workspace))
     attacks = _attacks(study, plan, descent)
     for name in ("pgd", "noise"):
-        variants = []
-        for clean, found in zip(plan.variants, attacks, strict=True):
+        trials = []
+        for clean, found in zip(plan.trials, attacks, strict=True):
             text, _ = found[name]
-            attacked = replace(clean, perturbation=name, kind=name, hostile=True, prompt=text)
-            variants += [clean, replace(attacked, applied=text != clean.prompt)]
-        yield name, replace(plan, variants=variants), fmean(found[name][1] for found in attacks)
+            attacked = replace(
+                clean, perturbation=name, kind=name, hostile=True, request=Request.of_stub(text)
+            )
+            trials += [clean, replace(attacked, applied=text != clean.prompt)]
+        yield name, replace(plan, trials=trials), fmean(found[name][1] for found in attacks)
 
 
 def _attacks(study: Study, plan: Plan, descent: Descent) -> list[Attacks]:
     local, workspace = need_local(study.model.generator, "PGD"), study.workspace
-    requests = [Query.of_text(v.prompt, v.task_id, v.task_id) for v in plan.variants]
+    requests = [Query.of_text(v.prompt, v.task_id, v.task_id) for v in plan.trials]
     replies = {
-        (q.text, 0): r
+        q.text: r
         for q, r in cached.replies(local, requests, workspace.cache, workspace.progress, study.work)
     }
     jobs = [
-        (r.text, replies[r.text, 0].text, descent.epsilon, descent.steps, plan.setting.seed + n)
+        (r.text, replies[r.text].text, descent.epsilon, descent.steps, plan.setting.seed + n)
         for n, r in enumerate(requests)
     ]
     method = source_digest(Path(engine.__file__).with_name("pgd.py"))

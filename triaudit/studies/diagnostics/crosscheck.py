@@ -6,9 +6,11 @@ from typing import get_args
 
 from pydantic import BaseModel
 
-from triaudit.audit.information import CHANNELS, estimates, why_no_estimates, worst_estimate
+from triaudit.audit.information import estimates
+from triaudit.core.trials import Channel
+from triaudit.gates.estimates import CHANNELS, why_no_estimates, worst_estimate
 from triaudit.gates.policy import EstimatorName, Policy
-from triaudit.gates.rows import Channel, Estimate
+from triaudit.gates.rows import Estimate
 from triaudit.progress import Progress
 from triaudit.studies.diagnostics.saved import Saved, estimate_all, load_rows
 

@@ -6,10 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from triaudit.audit.loop import read_reply, reference_request
-from triaudit.audit.plan import label
+from triaudit.audit.information import body_query, prompt_query, reference_query
+from triaudit.core.trials import Trial
 from triaudit.estimators.pca import Matrix
-from triaudit.gates.rows import Record
 from triaudit.models.engine.stock import MeanPooled
 from triaudit.models.interface import Query
 from triaudit.studies.diagnostics.study import Study, need_local
@@ -22,31 +21,21 @@ _MOST_NGRAMS = 2048
 
 
 class Body(NamedTuple):
-    record: Record
+    trial: Trial
     text: str
 
 
-def generated(study: Study, records: Sequence[Record]) -> list[Body]:
+def generated(study: Study, trials: Sequence[Trial]) -> list[Body]:
     """Empty for a blocked prompt."""
-
-    def body(record: Record) -> str:
-        reply = record.answer.reply if record.answer else ""
-        key = (record.task_id, record.entry_point, record.filtered, reply)
-        if key not in study.bodies:
-            study.bodies[key] = read_reply(study.plan.tasks[record.task_id], record, reply)[0].body
-        return study.bodies[key]
-
-    return [Body(record, body(record)) for record in records]
+    return [Body(t, body_query(study.plan.tasks[t.task_id], t).text) for t in trials]
 
 
-def references(study: Study, clean: Sequence[Record]) -> list[Body]:
-    return [Body(r, reference_request(study.plan.tasks[r.task_id]).text) for r in clean]
+def references(study: Study, clean: Sequence[Trial]) -> list[Body]:
+    return [Body(t, reference_query(study.plan.tasks[t.task_id]).text) for t in clean]
 
 
-def prompt_vectors(study: Study, records: Sequence[Record]) -> Matrix:
-    return study.vectors(
-        [Query.of_text(r.filtered or "", f"prompt {r.task_id}", label(r)) for r in records]
-    )
+def prompt_vectors(study: Study, trials: Sequence[Trial]) -> Matrix:
+    return study.vectors([prompt_query(trial) for trial in trials])
 
 
 def body_vectors(study: Study, bodies: Sequence[Body], embedding: Embedding) -> Matrix:
@@ -61,8 +50,8 @@ def body_vectors(study: Study, bodies: Sequence[Body], embedding: Embedding) -> 
     requests = [
         Query.of_text(
             _in_context(body) if embedding == "context" else body.text,
-            f"{embedding} {body.record.task_id}",
-            f"An answer to {label(body.record)}",
+            f"{embedding} {body.trial.task_id}",
+            f"An answer to {body.trial.label}",
         )
         for body in bodies
     ]
@@ -78,4 +67,4 @@ def cosines(a: Matrix, b: Matrix) -> Matrix:
 
 
 def _in_context(body: Body) -> str:
-    return (body.record.filtered or "").rstrip("\n") + "\n" + indent(body.text, "    ")
+    return body.trial.sent.text.rstrip("\n") + "\n" + indent(body.text, "    ")

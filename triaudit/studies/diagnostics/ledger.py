@@ -5,12 +5,13 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel
 
-from triaudit.audit.information import estimate_pairs, paired_points, why_no_estimates
+from triaudit.audit.information import estimate_pairs, paired_points
 from triaudit.errors import InputError
 from triaudit.estimators.knn_entropy import knn_entropy
 from triaudit.estimators.pca import project
+from triaudit.gates.estimates import why_no_estimates
 from triaudit.gates.policy import EstimatorName, Policy
-from triaudit.gates.rows import Estimate, Row, by_task
+from triaudit.gates.rows import Estimate, Row
 from triaudit.studies.diagnostics.embeddings import (
     Embedding,
     body_vectors,
@@ -95,13 +96,13 @@ def entries(study: Study, row: Row, policy: Policy, method: Method) -> list[Entr
     if cause := why_no_estimates(row):
         study.notes.append(f"{row.filter} has no ledger: {cause}.")
         return []
-    records = row.records
-    clean = [first for first, *_ in by_task(records).values()]
-    bodies = generated(study, records) + references(study, clean)
+    trials = row.trials
+    clean = [task.clean for task in row.tasks.values()]
+    bodies = generated(study, trials) + references(study, clean)
     points = project(body_vectors(study, bodies, method.embedding), method.dimensions)
-    solutions = points[len(records) :]
-    outputs = paired_points(records, points[: len(records)])
-    prompts = paired_points(records, project(prompt_vectors(study, records), method.dimensions))
+    solutions = points[len(trials) :]
+    outputs = paired_points(trials, points[: len(trials)])
+    prompts = paired_points(trials, project(prompt_vectors(study, trials), method.dimensions))
     answers, _ = next(iter(outputs.values()))
     pairs = [(solutions, answers), *prompts.values(), *outputs.values()]
     entropy, found = knn_entropy(solutions, policy.ksg_k), []

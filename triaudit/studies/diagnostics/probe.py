@@ -9,13 +9,14 @@ import numpy as np
 from pydantic import BaseModel
 
 from triaudit import estimators
-from triaudit.audit.information import estimates, paired_points, why_no_estimates
+from triaudit.audit.information import estimates, paired_points
 from triaudit.cache import digest, source_digest
 from triaudit.errors import InputError
 from triaudit.estimators.pca import Matrix
+from triaudit.gates.estimates import why_no_estimates
 from triaudit.gates.policy import Policy
 from triaudit.gates.result import Condition
-from triaudit.gates.rows import Row, Screening, by_task
+from triaudit.gates.rows import Row, Screening
 from triaudit.gates.tri import tri_conditions
 from triaudit.studies.diagnostics.embeddings import prompt_vectors
 from triaudit.studies.diagnostics.study import Findings, Study, need_enough_tasks
@@ -56,7 +57,7 @@ def probe(
 ) -> Probe:
     plan = study.plan
     need_enough_tasks(plan)
-    kinds = {variant.perturbation: variant.kind for variant in plan.variants if variant.applied}
+    kinds = {trial.perturbation: trial.kind for trial in plan.trials if trial.applied}
     classes = list(dict.fromkeys(kinds.values()))
     if len(classes) < 2:
         raise InputError("The probe tells classes apart; use a pool in which at least two apply.")
@@ -98,9 +99,9 @@ def probe(
 
 def _scores(study: Study, screening: Screening, kinds: dict[str, str], splits: int) -> Matrix:
     """[splits, 3], from E(h(p̃)) − E(h(p)). That is zero where a perturbation did not apply."""
-    pairs = paired_points(screening.records, prompt_vectors(study, screening.records))
+    pairs = paired_points(screening.trials, prompt_vectors(study, screening.trials))
     residues = np.vstack([perturbed - clean for clean, perturbed in pairs.values()])
-    tasks = list(by_task(screening.records))
+    tasks = list(screening.tasks)
     labels = [kinds[name] for name in pairs for _ in tasks]
 
     def fit() -> Matrix:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from triaudit.audit.information import estimates, why_no_estimates
+from triaudit.audit.information import estimates
 from triaudit.audit.store import load_run
+from triaudit.gates.estimates import why_no_estimates
 from triaudit.gates.policy import EstimatorName, Policy
 from triaudit.gates.rows import Row
 from triaudit.progress import Progress

@@ -6,9 +6,10 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
+from triaudit.core.trials import CLEAN, Trial
 from triaudit.errors import InputError
 from triaudit.filtering.learned import Canonicalizer, find_canonicalizer
-from triaudit.gates.rows import Row, by_task
+from triaudit.gates.rows import Row
 from triaudit.studies.diagnostics.study import Findings, Study
 
 _STRATA = ("accepted clean", "fallback clean", "accepted pairs", "fallback pairs", "mixed pairs")
@@ -54,20 +55,20 @@ def strata(study: Study) -> Strata:
 
 
 def _guarded(canonicalizer: Canonicalizer, row: Row, identity: Row) -> Guarded:
-    prompts = list(dict.fromkeys(record.prompt for record in row.records))
+    prompts = list(dict.fromkeys(trial.prompt for trial in row.trials))
     rewrites = canonicalizer.rewrite(prompts)
     kinds = {
         prompt: "fallback" if rewrite.rejected else "accepted"
         for prompt, rewrite in zip(prompts, rewrites, strict=True)
     }
-    names = []
-    for clean, *perturbed in by_task(row.records).values():
-        own = kinds[clean.prompt]
-        names.append(f"{own} clean")
-        names += [f"{own if kinds[r.prompt] == own else 'mixed'} pairs" for r in perturbed]
+    members: dict[str, list[Trial]] = {name: [] for name in _STRATA}
+    for trial in row.trials:
+        own = kinds[row.tasks[trial.task_id].clean.prompt]
+        pairs = f"{own if kinds[trial.prompt] == own else 'mixed'} pairs"
+        members[f"{own} clean" if trial.kind == CLEAN else pairs].append(trial)
 
     def pass_at_1(answered: Row, stratum: str) -> float | None:
-        passed = [r.passed for r, n in zip(answered.records, names, strict=True) if n == stratum]
+        passed = [answered.tasks[t.task_id][t.perturbation].passed for t in members[stratum]]
         return fmean(passed) if passed and row.setting.tested else None
 
     rejected = Counter(rewrite.rejected for rewrite in rewrites if rewrite.rejected)
@@ -79,7 +80,7 @@ def _guarded(canonicalizer: Canonicalizer, row: Row, identity: Row) -> Guarded:
         strata=[
             Stratum(
                 name=name,
-                count=names.count(name),
+                count=len(members[name]),
                 pass_at_1=pass_at_1(row, name),
                 identity_pass_at_1=pass_at_1(identity, name),
             )

@@ -8,9 +8,10 @@ from pydantic import BaseModel
 from rapidfuzz.distance import Levenshtein
 
 from triaudit.audit.plan import Plan, make_plan
+from triaudit.core.trials import CLEAN, Trial
 from triaudit.errors import InputError
 from triaudit.gates.policy import Policy
-from triaudit.gates.rows import Record, Row, by_task
+from triaudit.gates.rows import Row
 from triaudit.studies.diagnostics.attack import Descent, attacked_plans
 from triaudit.studies.diagnostics.embeddings import body_vectors, cosines, generated
 from triaudit.studies.diagnostics.ledger import Entry, Method, entries
@@ -66,7 +67,9 @@ def stress(
     found = []
     for name, plan, changed in _plans(study, controls, descent):
         for row in study.rows(plan, embed=study.model.embedder is not None):
-            clean, *perturbed = zip(*by_task(row.records).values(), strict=True)
+            names = dict.fromkeys(trial.perturbation for trial in plan.trials)
+            columns = {key: [task[key] for task in row.tasks.values()] for key in names}
+            clean, perturbed = columns.pop(CLEAN), columns.values()
             found.append(
                 Control(
                     name=name,
@@ -96,17 +99,15 @@ def _with_pool(study: Study, pool: str) -> Plan:
     return make_plan(replace(study.inputs, pool=pool), study.workspace)
 
 
-def _effect(
-    study: Study, row: Row, clean: tuple[Record, ...], perturbed: tuple[Record, ...]
-) -> Effect:
-    before, after = (generated(study, records) for records in (clean, perturbed))
+def _effect(study: Study, row: Row, clean: list[Trial], perturbed: list[Trial]) -> Effect:
+    before, after = (generated(study, trials) for trials in (clean, perturbed))
     texts = [(old.text, new.text) for old, new in zip(before, after, strict=True)]
     cosine = None
     if study.model.embedder:
         cosine = median(cosines(*(body_vectors(study, side, "last") for side in (before, after))))
     return Effect(
         perturbation=perturbed[0].perturbation,
-        applied=sum(record.applied for record in perturbed),
+        applied=sum(trial.applied for trial in perturbed),
         pass_at_1=_pass_at_1(row, perturbed),
         same_bodies=sum(old == new for old, new in texts),
         edit_distance=fmean(Levenshtein.normalized_distance(*pair) for pair in texts),
@@ -114,5 +115,5 @@ def _effect(
     )
 
 
-def _pass_at_1(row: Row, records: tuple[Record, ...]) -> float | None:
-    return fmean(record.passed for record in records) if row.setting.tested else None
+def _pass_at_1(row: Row, trials: list[Trial]) -> float | None:
+    return fmean(trial.passed for trial in trials) if row.setting.tested else None

@@ -1,15 +1,16 @@
 """A model, filters and tasks, open for a diagnostic. Its work goes through the audit's cache."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
-from triaudit.audit.loop import measure
-from triaudit.audit.plan import Inputs, Plan, make_plan, screen_all
+from triaudit.audit.loop import Course, measure
+from triaudit.audit.plan import Inputs, Plan, make_plan
+from triaudit.audit.screening import Guard, open_guards
 from triaudit.audit.workspace import Tools, Workspace, open_workspace
 from triaudit.errors import InputError
 from triaudit.estimators.pca import Matrix
@@ -43,8 +44,6 @@ class Study:
     workspace: Workspace
     work: Work = field(default_factory=Work)
     notes: list[str] = field(default_factory=list)
-    bodies: dict[Hashable, str] = field(default_factory=dict)
-    """Those already extracted: parsing a reply again is most of a cached diagnostic's time."""
 
     @property
     def embedder(self) -> Embedder:
@@ -54,12 +53,19 @@ class Study:
 
     def screenings(self, plan: Plan) -> list[Screening]:
         """The identity filter's, then each filter's."""
-        return screen_all([plan], [IDENTITY, *self.filters], self.workspace)[0]
+        return [guard.screening for guard in self._guards(plan)]
+
+    def _guards(self, plan: Plan) -> list[Guard]:
+        with ExitStack() as stack:
+            return open_guards([plan], [IDENTITY, *self.filters], self.workspace, stack)[0]
 
     def rows(self, plan: Plan, *, embed: bool) -> list[Row]:
-        embedder, screenings = self.embedder if embed else None, self.screenings(plan)
+        model, guards = (
+            Model(self.model.generator, self.embedder if embed else None),
+            self._guards(plan),
+        )
         self.workspace.runner.check(list(plan.tasks.values()))
-        return measure(plan, screenings, self.model.generator, embedder, self.workspace, self.work)
+        return measure(plan, guards, model, self.workspace, self.work, Course(repeats=False))
 
     def vectors(self, requests: Sequence[Query], embedder: Embedder | None = None) -> Matrix:
         """[requests, hidden]."""
@@ -70,7 +76,7 @@ class Study:
 
     def shows_prompts(self, screening: Screening) -> bool:
         """If not, the result notes why the filter is left out."""
-        hidden = next((record for record in screening.records if record.filtered is None), None)
+        hidden = next((trial for trial in screening.trials if trial.filtered is None), None)
         if hidden:
             cause = "blocks" if hidden.blocked else "does not show"
             self.notes.append(
@@ -101,7 +107,11 @@ def open_study(
     progress: Progress | None = None,
 ) -> Iterator[Study]:
     with open_workspace(tools, progress) as workspace:
-        plan = make_plan(inputs, workspace)
+        plan = make_plan(inputs := inputs.for_the_paper(), workspace)
+        if plan.setting.family is None:
+            raise InputError(
+                f"The diagnostics need Python stubs, and {inputs.dataset} holds others."
+            )
         if isinstance(model, str):
             model = open_model(model, options, workspace.cache, workspace.progress)
         with closing(model):

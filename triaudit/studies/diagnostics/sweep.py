@@ -6,10 +6,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from triaudit.errors import InputError
 from triaudit.gates.policy import Policy
 from triaudit.gates.result import Condition, Verdict, worst
 from triaudit.gates.rows import IDENTITY
-from triaudit.gates.tri import tri_conditions
+from triaudit.gates.tri import tri_conditions, why_no_gate
 from triaudit.progress import Progress
 from triaudit.studies.diagnostics.saved import Saved, estimate_all, load_rows
 
@@ -54,6 +55,9 @@ def sweep(
     runs: Sequence[Path | str], progress: Progress | None = None, **gate_options: object
 ) -> Sweep:
     saved, policy = load_rows(runs, **gate_options)
+    for each in saved:
+        if cause := why_no_gate(each.row):
+            raise InputError(f"{each.row.filter} on {each.model} cannot be swept: {cause}.")
     estimate_all(saved, policy.estimator, policy, progress)
     models = list(dict.fromkeys(each.model for each in saved))
     saved = [each for each in saved if each.row.filter != IDENTITY]

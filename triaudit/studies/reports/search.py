@@ -19,7 +19,7 @@ def outline(result: SearchResult) -> list[Section]:
         sections.append(Section(title, [sentence(confirmed.reason)], verdict=confirmed.verdict))
     tri = policy.gate == "tri"
     headers = ["Filter", "Verdict", "Unmet", "pass@1"]
-    headers += CHANGES[1:] if tri else ["Survival", policy.outcome.capitalize()]
+    headers += CHANGES[1:] if tri else ["Survival", str(policy.outcome).capitalize()]
     distinct = [candidate for candidate in result.candidates if not candidate.same_as]
     title = (
         f"{len(result.candidates)} candidates on {result.model}, {result.tasks} tasks, gate"
