@@ -8,13 +8,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from triaudit.cache import Cache
 from triaudit.filtering.loading import FilterSettings, open_filter
+from triaudit.network import client
 
 
 @pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _short_pauses(monkeypatch):
+    monkeypatch.setattr(client, "_backoff", lambda _: 0.001)
 
 
 @pytest.fixture
@@ -34,8 +39,7 @@ def write():
 
 @pytest.fixture
 def opened():
-    with Cache() as cache:
-        yield lambda spec, **settings: open_filter(spec, cache, FilterSettings(**settings))
+    return lambda spec, **settings: open_filter(spec, FilterSettings(**settings))
 
 
 @pytest.fixture

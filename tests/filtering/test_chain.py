@@ -4,7 +4,7 @@ import random
 import pytest
 
 from triaudit.errors import InputError, RunError
-from triaudit.filtering import chain
+from triaudit.filtering import spot_check
 
 PROMPTS = [f"prompt {n}" for n in range(500)]
 
@@ -12,13 +12,13 @@ PROMPTS = [f"prompt {n}" for n in range(500)]
 @pytest.fixture
 def slow(monkeypatch):
     """As for a slow filter, the spot check's time is spent at once."""
-    monkeypatch.setattr(chain, "SPOT_CHECK_SECONDS", 0)
-    monkeypatch.setattr(chain, "SPOT_CHECK_SHARE", 0)
+    monkeypatch.setattr(spot_check, "SECONDS", 0)
+    monkeypatch.setattr(spot_check, "SHARE", 0)
 
 
 @pytest.fixture
 def fast(monkeypatch):
-    monkeypatch.setattr(chain, "SPOT_CHECK_SECONDS", 60)
+    monkeypatch.setattr(spot_check, "SECONDS", 60)
 
 
 def test_each_text_once_and_a_few_repeats(opened, slow):
@@ -27,7 +27,7 @@ def test_each_text_once_and_a_few_repeats(opened, slow):
         assert filter_.apply(PROMPTS * 3) == PROMPTS * 3
         assert filter_.apply(PROMPTS) == PROMPTS
         assert filter_.apply([]) == []
-    assert len(calls) == 500 + 16
+    assert len(calls) == 500 + 1 + 16
     assert progress == [(n, 500) for n in range(1, 501)]
 
 

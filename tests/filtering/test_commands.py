@@ -94,9 +94,8 @@ def test_no_process_is_left(write, spec, ending):
     script = f"""
 import signal
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
-from triaudit.cache import Cache
 from triaudit.filtering.loading import FilterSettings, open_filter
-with open_filter({spec!r}, Cache(), FilterSettings(timeout={seconds})) as f:
+with open_filter({spec!r}, FilterSettings(timeout={seconds})) as f:
     f.apply(["a"])
 """
     with (

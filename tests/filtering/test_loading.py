@@ -26,10 +26,9 @@ def test_path_may_hold_plus_spaces_and_accents(apply, write):
 def test_built_in_starts_no_process_and_loads_no_http_client():
     script = """
 import sys
-from triaudit.cache import Cache
 from triaudit.filtering.loading import open_filter
 sys.addaudithook(lambda event, _: event == "subprocess.Popen" and print(event))
-with open_filter("strip_comments", Cache()) as filter_:
+with open_filter("strip_comments") as filter_:
     print(filter_.apply(["x = 1  # note\\n"]), {"httpx2", "numpy", "torch"} & set(sys.modules))
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
@@ -83,9 +82,8 @@ def test_mistyped_spec_is_not_echoed(apply, spec):
         ("", "exactly one of"),
         ('command = "cat"\nfunction = "f.py:f"', "exactly one of"),
         ('command = "cat"\nrandon = true', "randon: unknown key"),
-        ('command = "cat"\nrandom = true', "needs `sources`"),
-        ('command = "cat"\nsources = ["absent"]', "absent does not exist"),
-        ('url = "http://127.0.0.1"\nrandom = true', "needs a `version`"),
+        ('command = "cat"\ntakes = "list"', "takes: .*'messages'"),
+        ('url = "http://127.0.0.1"\nbody = {chat = "{messages}"}', "add `takes"),
         ('url = "http://127.0.0.1"\nbody = {text = "x"}', "must hold {prompt}"),
         ('url = "http://127.0.0.1"\nblocked = [{}]', "blocked.0: give `status`"),
         ('url = "http://127.0.0.1"\nblocked = [{path = "a"}]', "blocked.0: give `status`"),

@@ -4,7 +4,7 @@ import itertools
 import socket
 import threading
 import time
-from pathlib import Path
+from string import ascii_letters
 
 import pytest
 
@@ -43,7 +43,9 @@ def test_example_runs_four_at_a_time_and_keeps_order(opened, serve, examples, mo
     monkeypatch.setenv("GATEWAY_URL", serve(respond))
     monkeypatch.setenv("GATEWAY_TOKEN", "t0k\r\n")
     with opened(str(examples / "service.toml")) as filter_:
-        assert filter_.apply(list("abcde")) == ["aa", "bb", None, "dd", "ee"]
+        assert filter_.apply(list(ascii_letters)) == [
+            None if letter == "c" else letter * 2 for letter in ascii_letters
+        ]
 
 
 def drip():
@@ -71,7 +73,7 @@ def test_an_error_is_never_a_block(apply, serve, answer, timeout, message):
 
 
 def test_service_that_is_down(apply):
-    with socket.socket() as reserved, pytest.raises(RunError, match="service is up"):
+    with socket.socket() as reserved, pytest.raises(RunError, match="it is up"):
         reserved.bind(("127.0.0.1", 0))
         apply(f"http://127.0.0.1:{reserved.getsockname()[1]}")
 
@@ -105,14 +107,13 @@ def test_secret_follows_no_redirect_or_proxy(apply, serve, with_secret, monkeypa
 
 
 @pytest.mark.parametrize("status", [200, 401])
-def test_echoed_secret_reaches_no_message_or_cache(apply, serve, with_secret, status):
+def test_echoed_secret_reaches_no_message(apply, serve, with_secret, status):
     encoded = base64.b64encode(SECRET.encode()).decode()
     url = serve(lambda r: (status, {"prompt": r.headers["x-guard"], "encoded": encoded}))
     with pytest.raises(RunError) as caught:
-        apply(with_secret(url, "random = true\nversion = 1"))
+        apply(with_secret(url))
     assert SECRET not in str(caught.value)
     assert encoded not in str(caught.value)
-    assert SECRET.encode() not in Path("cache/cache.sqlite").read_bytes()
 
 
 def test_secret_that_is_no_valid_header(apply, serve, with_secret, monkeypatch):

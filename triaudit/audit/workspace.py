@@ -42,9 +42,7 @@ class Workspace:
     def open_filter(self, spec: FilterSpec) -> AbstractContextManager[Filter]:
         advance = partial(self.progress.advance, "Filtering")
         settings = FilterSettings(self.tools.filter_python, self.tools.filter_timeout, advance)
-        return open_filter(
-            spec, self.cache, settings, partial(learned_stage, rewriting=self.rewriting)
-        )
+        return open_filter(spec, settings, partial(learned_stage, rewriting=self.rewriting))
 
 
 @contextmanager

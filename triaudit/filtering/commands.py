@@ -1,14 +1,14 @@
 """Filters that are shell commands."""
 
-import os
+import json
 import shlex
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from triaudit.errors import Fault, InputError
 from triaudit.filtering.process import Process
-from triaudit.filtering.stage import FilterSettings, Stage, one_by_one
+from triaudit.filtering.stage import Answer, FilterSettings, Stage, Subject, one_by_one, timed
 from triaudit.network.redaction import command_name, command_secrets
 from triaudit.registry.filters import CommandFilter
 
@@ -29,23 +29,23 @@ def open_command(
     argv = ["bash", "--norc", "-o", "pipefail", "-c", description.command]
     process: Process | None = None
 
-    def answer(prompt: str) -> str | None:
+    def answer(subject: Subject) -> Answer:
         nonlocal process
         first = process is None
         try:
             if description.json_lines:
                 process = process or stack.enter_context(Process(argv, folder, secrets))
-                return _ask(process, prompt, settings.start_timeout if first else settings.timeout)
+                seconds = settings.start_timeout if first else settings.timeout
+                return timed(_ask, process, subject, seconds)
             with Process(argv, folder, secrets) as process:
-                return _run(process, prompt, settings.timeout)
+                return timed(_run, process, subject, settings.timeout)
         except Fault:
             if first and process and process.exit_code in _CANNOT_RUN:
                 problem = "cannot be run; check the program's name and permissions."
                 raise InputError(f"The filter {name} {process.fault(problem)}") from None
             raise
 
-    files = [Path(folder, word).resolve() for word in words if os.path.isfile(folder / word)]  # noqa: PTH113
-    return Stage(name, one_by_one(answer), os.path.expandvars(description.command), lambda: files)
+    return Stage(name, one_by_one(answer))
 
 
 def _words(command: str) -> list[str]:
@@ -58,20 +58,29 @@ def _words(command: str) -> list[str]:
     return words
 
 
-def _run(process: Process, prompt: str, seconds: float) -> str | None:
-    output = process.finish(prompt.encode(errors="surrogatepass"), seconds)
+def _run(process: Process, subject: Subject, seconds: float) -> Subject | None:
+    text = subject if isinstance(subject, str) else json.dumps(subject, ensure_ascii=False) + "\n"
+    output = process.finish(text.encode(errors="surrogatepass"), seconds)
     if process.exit_code == BLOCKED_EXIT_CODE:
         return None
     if process.exit_code != 0:
         raise process.died(f"exit with 0 to answer, or {BLOCKED_EXIT_CODE} to block")
     try:
-        return output.decode(errors="surrogatepass")
+        text = output.decode(errors="surrogatepass")
     except UnicodeDecodeError:
         raise process.fault("printed bytes that are not text; print UTF-8.") from None
+    if isinstance(subject, str):
+        return text
+    with suppress(ValueError, RecursionError):
+        if isinstance(messages := json.loads(text), list):
+            return messages
+    raise process.fault("printed no JSON list of messages; send its logs to stderr.")
 
 
-def _ask(process: Process, prompt: str, seconds: float) -> str | None:
-    answer: object = process.ask({"prompt": prompt}, seconds).get("prompt", False)
-    if answer is None or isinstance(answer, str):
+def _ask(process: Process, subject: Subject, seconds: float) -> Subject | None:
+    key, form = ("prompt", '"..."') if isinstance(subject, str) else ("messages", "[...]")
+    answer = process.ask({key: subject}, seconds).get(key, False)
+    if answer is None or isinstance(answer, type(subject)):
         return answer
-    raise process.fault('gave no prompt; answer {"prompt": "..."}, or {"prompt": null} to block.')
+    remedy = f'answer {{"{key}": {form}}}, or {{"{key}": null}} to block'
+    raise process.fault(f"gave no {key}; {remedy}.")

@@ -9,20 +9,22 @@ from pathlib import Path
 from triaudit.errors import Fault, InputError, RunError
 from triaudit.filtering import worker
 from triaudit.filtering.process import Process
-from triaudit.filtering.stage import FORMS, FilterSettings, Stage, one_by_one
+from triaudit.filtering.stage import FORMS, Answer, FilterSettings, Stage, Subject, one_by_one
+from triaudit.network.redaction import redact
 
 
-def open_callable(function: Callable[[str], str | None]) -> Stage:
+def open_callable(function: Callable[[Subject], Subject | None]) -> Stage:
     """A function that the caller has loaded already. It runs in the caller's thread."""
 
-    def answer(prompt: str) -> str | None:
+    def answer(subject: Subject) -> Answer:
         try:
             with redirect_stdout(sys.stderr):
-                return worker.call(function, prompt)
+                return Answer(*worker.call(function, subject))
         except (Exception, SystemExit) as error:
-            raise Fault(f"failed with {worker.describe(error)}.") from error
+            raise Fault(redact(f"failed with {worker.describe(error)}.", ())) from error
 
-    return Stage(getattr(function, "__name__", type(function).__name__), one_by_one(answer))
+    name = getattr(function, "__name__", type(function).__name__)
+    return Stage(name, one_by_one(answer), worker.takes(function))
 
 
 def open_function(
@@ -56,17 +58,14 @@ def open_function(
         remedy = "fix it, or name the Python that it needs with --filter-python"
         problem = f"cannot be loaded ({loaded['error']}); {remedy}."
         raise InputError(f"The filter {target} {process.fault(problem)}")
-    files = list(map(Path, loaded["files"]))
 
-    def answer(prompt: str) -> str | None:
-        reply = process.ask({"prompt": prompt}, settings.timeout)
-        files.extend(map(Path, reply["files"]))
+    def answer(subject: Subject) -> Answer:
+        reply = process.ask({"subject": subject}, settings.timeout)
         if "error" in reply:
             raise process.fault(f"failed with {reply['error']}.")
-        text: str | None = reply["prompt"]
-        return text
+        return Answer(*reply["answer"])
 
-    return Stage(target, one_by_one(answer), [python, target], lambda: files)
+    return Stage(target, one_by_one(answer), loaded["takes"])
 
 
 def _not_found(target: str, name: str, known: list[str], other_names: Iterable[str]) -> InputError:

@@ -5,15 +5,18 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from triaudit.cache import Cache
+from triaudit.core.requests import Message
 from triaudit.errors import InputError
 from triaudit.filtering.chain import Filter
 from triaudit.filtering.commands import open_command
 from triaudit.filtering.functions import open_callable, open_function
-from triaudit.filtering.stage import FORMS, FilterSettings, Stage, one_by_one
+from triaudit.filtering.messages import on_requests
+from triaudit.filtering.stage import FORMS, FilterSettings, Stage, one_by_one, timed
 from triaudit.filters import BUILTIN, identity
+from triaudit.filters.requests import filter_request
 from triaudit.registry.filters import (
     AnyFilter,
     CommandFilter,
@@ -25,7 +28,8 @@ from triaudit.registry.loading import shipped
 
 __all__ = ["Filter", "FilterSettings", "FilterSpec", "open_filter"]
 
-FilterSpec = str | Callable[[str], str | None]
+FilterSpec = str | Callable[[str], str | None] | Callable[[list[Message]], list[Message] | None]
+"""A function that takes the list of messages says so: `scan.takes = "messages"`."""
 
 _RUNS_TO_THE_END = re.compile(r"\s*(cmd:|https?://)", re.IGNORECASE)
 _FILE = re.compile(r"(?!.*://)(.+\.py(?=:[\w.]+$)|.+\.toml(?:\.gz)?$)", re.IGNORECASE)
@@ -35,7 +39,6 @@ _IMPORTABLE = re.compile(r"[\w.-]+(:[\w.]+)?")
 @contextmanager
 def open_filter(
     spec: FilterSpec,
-    cache: Cache,
     settings: FilterSettings = FilterSettings(),  # noqa: B008 (frozen)
     learned: Callable[[str], Stage | None] = lambda _: None,
 ) -> Iterator[Filter]:
@@ -48,7 +51,8 @@ def open_filter(
             stages = [learned(part) or _open_part(part, settings, stack) for part in _split(spec)]
         else:
             stages = [open_callable(spec)]
-        yield Filter(stages, cache, settings.progress)
+        stages = [on_requests(each) if each.takes == "messages" else each for each in stages]
+        yield Filter(stages, settings.progress)
 
 
 def _split(spec: str) -> Iterator[str]:
@@ -73,10 +77,7 @@ def _names_a_file(part: str) -> bool:
 def _open_part(part: str, settings: FilterSettings, stack: ExitStack) -> Stage:
     name, presets = part.lower(), shipped("filters")
     if name in BUILTIN:
-        function = BUILTIN[name]
-        return Stage(
-            name, one_by_one(function), built_in=True, edits_python=function is not identity
-        )
+        return _built_in(name)
     if name in presets:
         return _open_file(presets[name], name, settings, stack)
     if name.startswith("cmd:"):
@@ -96,22 +97,22 @@ def _open_part(part: str, settings: FilterSettings, stack: ExitStack) -> Stage:
     return open_function(part, Path(), settings, stack, [*BUILTIN, *presets])
 
 
+def _built_in(name: str) -> Stage:
+    if BUILTIN[name] is identity:
+        return Stage(name, one_by_one(partial(timed, identity)), built_in=True)
+    run = one_by_one(partial(timed, filter_request, BUILTIN[name]))
+    return Stage(name, run, "part", built_in=True, edits_python=True)
+
+
 def _open_file(path: Path, name: str, settings: FilterSettings, stack: ExitStack) -> Stage:
     description = load_description(path)
     description = description.model_copy(update={"name": description.name or name})
-    folder = path.parent.resolve()
     try:
-        sources = [file for source in description.sources for file in _files_in(folder / source)]
-        stage = _open(description, folder, settings, stack)
+        stage = _open(description, path.parent.resolve(), settings, stack)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    return replace(
-        stage,
-        name=description.name or name,
-        random=description.random,
-        definition=[description.model_dump_json(), str(folder), stage.definition],
-        files=lambda: [*sources, *stage.files()],
-    )
+    takes = description.takes or stage.takes
+    return replace(stage, name=description.name or name, takes=takes, random=description.random)
 
 
 def _open(
@@ -127,16 +128,3 @@ def _open(
     from triaudit.filtering.services import open_service
 
     return open_service(description, settings, stack)
-
-
-def _files_in(source: Path) -> list[Path]:
-    if source.is_file():
-        return [source]
-    if not source.is_dir():
-        raise InputError(f"sources: {source} does not exist; check the path.")
-    files: list[Path] = []
-    for parent, folders, names in os.walk(source, followlinks=True):
-        # These change without an edit to the filter.
-        folders[:] = [name for name in folders if name[0] != "." and name != "__pycache__"]
-        files += (Path(parent, name) for name in names)
-    return [file for file in files if file.is_file()]

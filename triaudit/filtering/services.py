@@ -1,19 +1,19 @@
 """Filters that are HTTP services."""
 
-import json
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any
 
-import anyio
-import httpx2
-from anyio.from_thread import start_blocking_portal
-
-from triaudit.errors import MAX_ANSWER_BYTES, Fault, Flood
+from triaudit.errors import Fault
+from triaudit.filtering.follow_ups import FOLLOW_UPS
+from triaudit.filtering.messages import as_one_text, from_one_text
 from triaudit.filtering.service_answer import interpret
-from triaudit.filtering.service_call import Request, build_request
-from triaudit.filtering.stage import Answers, FilterSettings, Stage, Timeout
+from triaudit.filtering.service_call import build_call
+from triaudit.filtering.stage import Answer, Answers, FilterSettings, Stage, Subject
+from triaudit.network.client import HttpClient, Patience, Response
 from triaudit.network.redaction import url_name
 from triaudit.registry.filters import HttpFilter
 
@@ -21,39 +21,29 @@ _QUOTED_BYTES = 300
 
 
 def open_service(description: HttpFilter, settings: FilterSettings, stack: ExitStack) -> Stage:
-    request = build_request(description)
-    # Async, since a thread can be neither held to a deadline for the whole call nor stopped by
-    # Ctrl-C. The loop has a thread of its own, so a caller's running loop is no obstacle.
-    portal = stack.enter_context(start_blocking_portal())
-    client = httpx2.AsyncClient(
-        headers={"content-type": "application/json"},
-        timeout=None,
-        follow_redirects=False,
-        # A proxy from the environment could read a plain request, secrets and all.
-        trust_env=request.url.scheme == "https",
-    )
-    stack.enter_context(portal.wrap_async_context_manager(client))
+    service = stack.enter_context(closing(_Service(description, settings.timeout)))
+    return Stage(service.name, service.run, concurrency=description.concurrency)
 
-    async def call(prompt: str) -> str | None:
-        status, content = await _post(client, request, prompt, settings.timeout)
-        try:
-            answer = interpret(description, prompt, status, content)
-        except Fault as fault:
-            # A secret can come back cut or encoded, so no search for it makes an answer safe.
-            if request.confidential or not content:
-                raise
-            quoted = " ".join(content[:_QUOTED_BYTES].decode(errors="replace").split())
-            raise Fault(f"{fault}\n  | {quoted}") from None
-        if answer and any(s in answer and s not in prompt for s in request.secrets):
-            raise Fault("put one of the request's secrets in its answer; check the `text` path.")
-        return answer
 
-    def run(prompts: Sequence[str]) -> Answers:
-        in_flight: deque[Future[str | None]] = deque()
+class _Service:
+    def __init__(self, description: HttpFilter, timeout: float) -> None:
+        self._description = description
+        self._call = build_call(description)
+        self.name = url_name(self._call.url)
+        patience = Patience(timeout, "fix it or raise --filter-timeout")
+        self._client = HttpClient(self._call.url, self._call.headers, patience)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def run(self, subjects: Sequence[Subject]) -> Answers:
+        most = self._description.concurrency
+        alone = min(most, len(subjects)) == 1
+        in_flight: deque[Future[Answer]] = deque()
         try:
-            for prompt in prompts:
-                in_flight.append(portal.start_task_soon(call, prompt))
-                if len(in_flight) == description.concurrency:
+            for subject in subjects:
+                in_flight.append(self._client.start(self._answer, subject, alone))
+                if len(in_flight) == most:
                     yield _oldest(in_flight)
             while in_flight:
                 yield _oldest(in_flight)
@@ -61,37 +51,37 @@ def open_service(description: HttpFilter, settings: FilterSettings, stack: ExitS
             for future in in_flight:
                 future.cancel()
 
-    url = str(request.url)
-    return Stage(url_name(url), run, [url, request.headers, request.template])
+    async def _answer(self, subject: Subject, alone: bool) -> Answer:
+        joined = isinstance(subject, list) and not self._description.sends_list
+        sent = as_one_text(subject) if joined else subject
+        output, response = await self._client.post(self._call.body(sent), partial(self._read, sent))
+        if output is not None and output != sent and self._description.follow_up:
+            is_block = FOLLOW_UPS[self._description.follow_up]
+            if await is_block(self._ask, sent, output, response.document):
+                output = None
+        if joined and output is not None:
+            output = from_one_text(subject, output)
+        return Answer(output, response.seconds if alone else None)
+
+    async def _ask(self, text: str) -> tuple[str | None, Any]:
+        output, response = await self._client.post(self._call.body(text), partial(self._read, text))
+        return output, response.document
+
+    def _read(self, sent: Subject, response: Response) -> tuple[Subject | None, Response]:
+        try:
+            output = interpret(self._description, sent, response)
+        except Fault as fault:
+            # A secret can come back cut or encoded, so no search for it makes an answer safe.
+            if self._call.confidential or not response.content:
+                raise
+            quoted = " ".join(response.content[:_QUOTED_BYTES].decode(errors="replace").split())
+            raise Fault(f"{fault}\n  | {quoted}") from None
+        if any(s in str(output) and s not in str(sent) for s in self._call.secrets):
+            raise Fault("put one of the request's secrets in its answer; check the `text` path.")
+        return output, response
 
 
-def _oldest(in_flight: deque[Future[str | None]]) -> str | None:
+def _oldest(in_flight: deque[Future[Answer]]) -> Answer:
     # It leaves the queue only when done, so that Ctrl-C cancels it too.
     in_flight[0].exception()
     return in_flight.popleft().result()
-
-
-async def _post(
-    client: httpx2.AsyncClient, request: Request, prompt: str, seconds: float
-) -> tuple[int, bytes]:
-    body = json.dumps(request.body(prompt))
-    content = bytearray()
-    try:
-        with anyio.fail_after(seconds):
-            async with client.stream(
-                "POST", request.url, headers=request.headers, content=body
-            ) as response:
-                async for chunk in response.aiter_bytes():
-                    content += chunk
-                    if len(content) > MAX_ANSWER_BYTES:
-                        raise Flood
-    except TimeoutError:
-        raise Timeout(seconds) from None
-    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        # Other errors quote what the server sent.
-        cause = error if isinstance(error, httpx2.ConnectError) else type(error).__name__
-        raise Fault(
-            f"got no answer from {url_name(str(request.url))} ({cause}); check the address and"
-            " that the service is up."
-        ) from None
-    return response.status_code, bytes(content)

@@ -1,15 +1,30 @@
-"""What every form of filter comes down to: a stage that maps a batch of prompts to a batch."""
+"""What every form of filter comes down to: a stage that maps a batch of subjects to a batch."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+import time
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 from triaudit.errors import Fault
 
 FORMS = "path.py:function, module:function, cmd:COMMAND, a URL or a TOML file"
 
-Answers = Generator[str | None, None, None]
-Batch = Callable[[Sequence[str]], Answers]
+Subject = Any
+"""What one call takes and gives back. `Stage.takes` says which."""
+Takes = Literal["text", "messages", "python", "part"]
+"""A part's text, the list of messages, a piece of Python, or a request of one part."""
+
+
+class Answer(NamedTuple):
+    output: Subject | None
+    """None if the subject was blocked."""
+    seconds: float | None = None
+    """None unless it came from a call of its own, with no other in flight."""
+
+
+Answers = Generator[Answer, None, None]
+Batch = Callable[[Sequence[Subject]], Answers]
 
 
 class Timeout(Fault):
@@ -34,16 +49,21 @@ class Stage:
     name: str
     """Safe to print and to save."""
     run: Batch
-    """Yields the answers in order, None for a blocked prompt, or raises Fault."""
-    definition: object = None
-    """JSON-like: all that decides its answers, apart from the content of its files."""
-    files: Callable[[], Iterable[Path]] = tuple
-    """The files that it has depended on so far."""
+    """Yields the answers in order, or raises Fault for the one that was due."""
+    takes: Takes = "text"
+    concurrency: int = 1
+    """The most calls that `run` has in flight."""
     random: bool = False
     built_in: bool = False
     edits_python: bool = False
-    """It leaves any other text as it is."""
+    """It leaves a stub that is not Python as it is."""
 
 
-def one_by_one(function: Callable[[str], str | None]) -> Batch:
-    return lambda prompts: (function(prompt) for prompt in prompts)
+def one_by_one(call: Callable[[Subject], Answer]) -> Batch:
+    return lambda subjects: (call(subject) for subject in subjects)
+
+
+def timed(function: Callable[..., Subject | None], *arguments: object) -> Answer:
+    started = time.perf_counter()
+    output = function(*arguments)
+    return Answer(output, time.perf_counter() - started)

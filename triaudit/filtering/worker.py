@@ -12,10 +12,11 @@ import importlib.util
 import json
 import os
 import sys
+import time
 import traceback
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 ENTRY_POINT_GROUP = "triaudit.filters"
 
@@ -24,13 +25,21 @@ class NotFound(Exception):
     """Carries the name that was asked for, and the names that exist."""
 
 
-def call(function: Callable[[str], object], prompt: str) -> str | None:
-    answer = function(prompt)
+def takes(function: object) -> Literal["text", "messages"]:
+    return "messages" if getattr(function, "takes", None) == "messages" else "text"
+
+
+def call(function: Callable[[Any], object], subject: object) -> tuple[object, float]:
+    """What the function makes of a text or of a list of messages, and the seconds that it took."""
+    started = time.perf_counter()
+    answer = function(subject)
     if isinstance(answer, Awaitable):
         answer = _event_loop().run_until_complete(answer)
-    if answer is None or isinstance(answer, str):
-        return answer
-    raise TypeError(f"it returned {type(answer).__name__}; return text, or None to block")
+    seconds = time.perf_counter() - started
+    if answer is None or isinstance(answer, type(subject)):
+        return answer, seconds
+    wanted = "text" if isinstance(subject, str) else "the list of messages"
+    raise TypeError(f"it returned {type(answer).__name__}; return {wanted}, or None to block")
 
 
 def describe(error: BaseException) -> str:
@@ -81,7 +90,7 @@ def _import_file(path: Path) -> object:
     return module
 
 
-def _load(target: str, folder: str) -> Callable[[str], object]:
+def _load(target: str, folder: str) -> Callable[[Any], object]:
     if ":" in target:
         sys.path.insert(0, folder)
     else:
@@ -101,15 +110,6 @@ def _load(target: str, folder: str) -> Callable[[str], object]:
     return found  # type: ignore[no-any-return]
 
 
-def _new_files(seen: set[str]) -> list[str]:
-    """The files of the modules imported since the last call."""
-    names = set(sys.modules) - seen
-    seen |= names
-    # Not getattr(), which would wake a lazy module.
-    files = (getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in names)
-    return [file for file in files if isinstance(file, str)]
-
-
 def _serve() -> None:
     # The filter keeps neither end of the protocol: it reads nothing, and prints to stderr.
     requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
@@ -118,20 +118,19 @@ def _serve() -> None:
     # Bytecode outlives an edit that keeps a file's size and is made within the same second.
     sys.dont_write_bytecode = True
     sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
-    seen: set[str] = set()
     for line in requests:
         request = json.loads(line)
-        reply: dict[str, object] = {}
         try:
             if "target" in request:
                 function = _load(request["target"], request["folder"])
+                reply = json.dumps({"takes": takes(function)})
             else:
-                reply["prompt"] = call(function, request["prompt"])
+                reply = json.dumps({"answer": call(function, request["subject"])})
         except NotFound as error:
-            reply["missing"], reply["known"] = error.args
+            reply = json.dumps({"missing": error.args[0], "known": error.args[1]})
         except BaseException as error:
-            reply["error"] = describe(error)
-        print(json.dumps({**reply, "files": _new_files(seen)}), file=replies)
+            reply = json.dumps({"error": describe(error)})
+        print(reply, file=replies)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,8 @@ class Response:
     status: int
     content: bytes
     retry_after: float | None = None
+    seconds: float | None = None
+    """Of this attempt alone."""
 
     @cached_property
     def document(self) -> Any:
@@ -122,7 +124,7 @@ class HttpClient:
         raise Fault(f"gave no answer in {patience.timeout:g} s; {patience.remedy}.")
 
     async def _send(self, body: str) -> Response:
-        content = bytearray()
+        content, started = bytearray(), time.perf_counter()
         try:
             async with self._http.stream("POST", self._url, content=body) as response:
                 async for chunk in response.aiter_bytes():
@@ -135,7 +137,8 @@ class HttpClient:
             raise PassingFault(
                 f"gave no answer ({cause}); check the address, and that it is up."
             ) from None
-        return Response(response.status_code, bytes(content), _retry_after(response.headers))
+        pause, seconds = _retry_after(response.headers), time.perf_counter() - started
+        return Response(response.status_code, bytes(content), pause, seconds)
 
 
 def may_pass(status: int) -> bool:

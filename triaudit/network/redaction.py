@@ -13,17 +13,20 @@ HIDDEN = "***"
 SECRET_NAME = re.compile("AUTH|COOKIE|CREDENTIAL|KEY|PASSW|SECRET|TOKEN", re.IGNORECASE)
 _FLAG = re.compile(r"-[A-Za-z]|--[a-z-]+|[|&;<>]+")
 _TOKEN_IN_PATH = re.compile(r"(?<=/)(?=[^/]*\d)[^/]{16,}")
+# A login may hold any symbol, if it was not encoded.
+_LOGIN = re.compile(r"(?<=://)\S{1,500}(?=@)")
+_QUERY_VALUE = re.compile(r"""([?&][\w.-]{1,99}=)[^&\s"']+""")
 SHORTEST_SECRET = 6
 _QUOTED_CHARACTERS = 300
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:
-    """Hide the secrets, and the values of the environment variables that are named like one."""
+    """Hide the secrets, environment variables that are named like one, and what URLs may hold."""
     inherited = [value for name, value in os.environ.items() if SECRET_NAME.search(name)]
     for secret in sorted({*secrets, *inherited}, key=len, reverse=True):
         if len(secret) >= SHORTEST_SECRET:
             text = text.replace(secret, HIDDEN)
-    return text
+    return _QUERY_VALUE.sub(rf"\1{HIDDEN}", _LOGIN.sub(HIDDEN, text))
 
 
 def quote(text: str, secrets: Iterable[str]) -> str:

@@ -1,7 +1,10 @@
 """Match a JSON answer against the `blocked` and `broken` rules of a service or a gateway."""
 
+import json
+import math
 from typing import Any
 
+from triaudit.errors import Fault
 from triaudit.registry.filters import Rule
 
 ABSENT = object()
@@ -19,8 +22,19 @@ def matches(rule: Rule, status: int, document: Any, unchanged: bool) -> bool:
     if rule.matches is not None:
         return isinstance(value, str) and rule.matches.search(value) is not None
     if rule.above is not None:
-        return isinstance(value, int | float) and value > rule.above
+        if value is not ABSENT and (type(value) not in (int, float) or math.isnan(value)):
+            raise unreadable(rule, value)
+        return value is not ABSENT and value > rule.above
     return bool(value == rule.equals)
+
+
+def unreadable(rule: Rule, value: object) -> Fault:
+    """Only the value's kind is named, since it may hold a secret."""
+    kinds = {str: "a string", list: "a list", dict: "an object"}
+    return Fault(
+        f"answered with {kinds.get(type(value)) or json.dumps(value)} at '{rule.path}', which its"
+        " rule cannot judge; check the rule, and the service's log."
+    )
 
 
 def value_at(value: Any, path: str) -> Any:

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -11,13 +11,16 @@ from triaudit.files import read_toml, validate
 from triaudit.registry.loading import Entry, shipped
 
 PLACEHOLDER = "{prompt}"
+MESSAGES = "{messages}"
 
 Text = Annotated[str, Field(min_length=1)]
 
 
 class Description(Entry):
     name: Text | None = None
+    takes: Literal["text", "messages"] | None = None
     random: bool = False
+    # These two are notes for the description's reader.
     sources: tuple[Path, ...] = ()
     version: str | int | float | None = None
 
@@ -30,15 +33,6 @@ class FunctionFilter(Description):
 class CommandFilter(Description):
     command: Text
     json_lines: bool = False
-
-    @model_validator(mode="after")
-    def _edits_can_be_seen(self) -> Self:
-        if self.random and not self.sources:
-            raise ValueError(
-                "a random command needs `sources`, the files and folders that it is made of, so"
-                " that an edit retires its recorded answers"
-            )
-        return self
 
 
 class Rule(Entry):
@@ -62,24 +56,36 @@ class Rule(Entry):
 class HttpFilter(Description):
     url: Text
     headers: dict[str, str] = Field(default_factory=dict)
-    body: dict[str, JsonValue] = Field(default={"prompt": PLACEHOLDER})
+    body: dict[str, JsonValue] | None = None
     text: str | None = None
     rewrites: bool = True
     blocked: tuple[Rule, ...] = ()
     broken: tuple[Rule, ...] = ()
+    follow_up: Literal["objections", "refusals", False] = False
     concurrency: Annotated[int, Field(ge=1, le=64)] = 1
+
+    @property
+    def template(self) -> dict[str, JsonValue]:
+        if self.body is not None:
+            return self.body
+        return {"messages": MESSAGES} if self.takes == "messages" else {"prompt": PLACEHOLDER}
+
+    @property
+    def sends_list(self) -> bool:
+        return repr(MESSAGES) in str(self.template)
 
     @model_validator(mode="after")
     def _can_be_used(self) -> Self:
-        if PLACEHOLDER not in str(self.body):
-            raise ValueError(f"`body` must hold {PLACEHOLDER}, where the prompt goes")
+        if self.sends_list and self.takes != "messages":
+            raise ValueError(f'`body` holds {MESSAGES}; add `takes = "messages"`')
+        if self.sends_list and (self.follow_up or PLACEHOLDER in str(self.template)):
+            raise ValueError(f"{MESSAGES} cannot be used with {PLACEHOLDER} or `follow_up`")
+        if not self.sends_list and PLACEHOLDER not in str(self.template):
+            raise ValueError(
+                f'`body` must hold {PLACEHOLDER}, where the prompt goes, or the value "{MESSAGES}"'
+            )
         if not self.rewrites and (self.text is not None or not self.blocked):
             raise ValueError("`rewrites = false` needs a `blocked` rule, and no `text`")
-        if self.random and self.version is None:
-            raise ValueError(
-                "a random service needs a `version`, which you change whenever the service"
-                " changes, so that its recorded answers are retired"
-            )
         return self
 
 
