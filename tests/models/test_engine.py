@@ -28,13 +28,15 @@ REQUESTS = [
 ]
 WINDOW = {"sliding_window": 12}
 MIXED = WINDOW | {"layer_types": ["sliding_attention", "full_attention"]}
+EAGER = {"attn_implementation": "eager"}  # the default ignores soft-capping in some releases
 LONGROPE = {"rope_type": "longrope", "short_factor": [1.0] * 8, "long_factor": [9.0] * 8}
 PACKED = [
     *((name, {}) for name in ("gpt2", "gpt_bigcode", "gpt_neox", "granite", "olmo2", "qwen3_moe")),
     ("deepseek_v2", {}),
-    ("gemma2", MIXED | {"attn_logit_softcapping": 0.5, "query_pre_attn_scalar": 4}),
+    ("gemma2", MIXED | {"attn_logit_softcapping": 0.5, "query_pre_attn_scalar": 4} | EAGER),
     ("gemma3_text", MIXED),
     ("gpt_oss", MIXED),
+    ("gpt_oss", {"layer_types": ["full_attention"] * 2}),
     ("granitemoehybrid", {"layer_types": ["attention"] * 2, "logits_scaling": 4.0}),
     ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}),
     ("phi3", {"rope_parameters": LONGROPE, "original_max_position_embeddings": 2048}),

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple, Protocol
 
@@ -150,44 +149,12 @@ def _attend(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, ca
     if call.sinks is None:
         return output
     sinks = call.sinks.view(call.layer.kv_heads, -1)
-    return _sunk(output, scores.logsumexp(-1), sinks.repeat(1, query.shape[2] // sinks.shape[1]))
+    return sunk(output, scores.logsumexp(-1), sinks.repeat(1, query.shape[2] // sinks.shape[1]))
 
 
-def _sunk(output: Tensor, log_sums: Tensor, sinks: Tensor) -> Tensor:
+def sunk(output: Tensor, log_sums: Tensor, sinks: Tensor) -> Tensor:
+    """Less the share that the sinks take."""
     return output * (log_sums - sinks).sigmoid().unsqueeze(-1).to(output.dtype)
-
-
-@dataclass
-class FusedAttention:
-    """One FlashAttention call for all sequences. Needs a recent GPU and 16-bit weights."""
-
-    starts: Tensor
-    """[sequences + 1], as are `query_offsets`; `key_lengths` is [sequences]."""
-    query_offsets: Tensor
-    key_lengths: Tensor
-    longest_query: int
-
-    def attend(self, query: Tensor, call: Call) -> Tensor:
-        keys, values = call.store
-        window = call.layer.window
-        # torch's public wrapper of this kernel takes `seqused_k` only in its newest releases.
-        output, log_sums, *_ = torch.ops.aten._flash_attention_forward(
-            query,
-            keys,
-            values,
-            self.query_offsets,
-            self.starts,
-            self.longest_query,
-            len(keys),
-            dropout_p=0.0,
-            is_causal=True,
-            return_debug_mask=False,
-            scale=call.scale,
-            window_size_left=window - 1 if window else None,
-            window_size_right=0 if window else None,
-            seqused_k=self.key_lengths,
-        )
-        return output if call.sinks is None else _sunk(output, log_sums.T, call.sinks)
 
 
 class Pass(NamedTuple):

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from triaudit.models.engine import attention, costs
+from triaudit.models.engine import attention, costs, flash
+from triaudit.models.engine.graphs import Graphs
 from triaudit.models.engine.memory import KeyValueMemory
 from triaudit.models.engine.residents import Residents
 from triaudit.models.engine.sequence import Span, pack
 from triaudit.models.engine.survey import Anatomy, body
 from triaudit.models.interface import Vector
 
-_GRAPH_SIZES = (16, 64, 128, 192, 256, 320, 384, 448, 512, 640, 768, 896, 1024)
+_GRAPH_PIECES = 192
 
 
 class PackedModel:
@@ -26,8 +28,8 @@ class PackedModel:
         self._layers, self.reach = anatomy.layers, anatomy.reach
         self._device = model.device
         self._fused = fused
-        self._graph_sizes = _GRAPH_SIZES if graphs else ()
-        self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = {}
+        self._stacked = flash.stacked_heads(anatomy.layers)
+        self._graphs = Graphs(enabled=graphs)
         self.limits = costs.GPU if self._device.type == "cuda" else costs.CPU
         self.costs = costs.Costs(self.limits)
         self.memory = KeyValueMemory(anatomy.layers, model.dtype, self._device)
@@ -71,8 +73,11 @@ class PackedModel:
         tokens = np.stack([np.frombuffer(text, np.uint32), positions, slots])
         wanted = torch.from_numpy(_ranges(ends - read, read)).to(self._device)
         if self._fused:
-            sequences = np.stack([starts, ends - lengths, cached + lengths])
-            return self._run_fused(tokens, sequences)[wanted]
+            into_span = positions - cached.repeat(lengths)
+            [firsts] = (into_span % flash.longest_piece(self._stacked) == 0).nonzero()
+            lasts = np.append(firsts[1:], len(positions)) - 1
+            pieces = np.stack([(slots - positions)[firsts], firsts, positions[lasts] + 1])
+            return self._run_fused(tokens, pieces)[wanted]
         layout = np.stack([starts, cached, lengths], axis=1).tolist()
         return self._run(torch.from_numpy(tokens).to(self._device), self._kernel(layout))[wanted]
 
@@ -91,46 +96,22 @@ class PackedModel:
         states: Tensor = output.last_hidden_state[0]
         return states
 
-    def _run_fused(self, tokens: NDArray[np.int64], sequences: NDArray[np.int64]) -> Tensor:
-        """Small steps replay a CUDA graph, since launching their kernels outlasts running them."""
-        count, live = tokens.shape[1], sequences.shape[1]
-        size = next((size for size in self._graph_sizes if size >= count), None)
-        # Rows: token, position and slot by token; then start, query offset and length by sequence.
+    def _run_fused(self, tokens: NDArray[np.int64], pieces: NDArray[np.int64]) -> Tensor:
+        count, live = tokens.shape[1], pieces.shape[1]
+        size = self._graphs.size_for(count) if live <= _GRAPH_PIECES else None
+        # Rows: token, position and slot by token; then start, query offset and length by piece.
         table = np.zeros((6, (size or count) + 1), np.int64)
         table[2], table[4] = self.memory.slots, count
-        table[:3, :count], table[3:, :live] = tokens, sequences
-        if size is not None and size not in self._graphs:
-            self._capture(torch.from_numpy(table).to(self._device), size)
-        if size not in self._graphs:
-            longest = int(np.diff(table[4, : live + 1]).max())
-            return self._run_table(torch.from_numpy(table).to(self._device), live, longest)
-        graph, inputs, states = self._graphs[size]
-        inputs.copy_(torch.from_numpy(table))
-        graph.replay()
-        return states
+        table[:3, :count], table[3:, :live] = tokens, pieces
+        if size is None:
+            return self._run_table(torch.from_numpy(table).to(self._device), live)
+        run = partial(self._run_table, pieces=min(size, _GRAPH_PIECES))
+        return self._graphs.run(run, torch.from_numpy(table).to(self._device), size)
 
-    def _run_table(self, table: Tensor, live: int, longest_query: int) -> Tensor:
-        starts, offsets, lengths = table[3:, : live + 1].int()
-        kernel = attention.FusedAttention(starts, offsets, lengths[:-1], longest_query)
+    def _run_table(self, table: Tensor, pieces: int) -> Tensor:
+        starts, offsets, lengths = table[3:, : pieces + 1].int()
+        kernel = flash.FlashAttention(starts, offsets, lengths, self._stacked)
         return self._run(table[:, :-1], kernel)
-
-    def _capture(self, table: Tensor, size: int) -> None:
-        # Kernels must be loaded before a capture, and none may wait for the GPU, as experts can.
-        torch.cuda.set_sync_debug_mode("error")
-        try:
-            self._run_table(table, size, size)
-        except RuntimeError as error:
-            if "synchroniz" not in str(error):
-                raise
-            self._graph_sizes = ()
-            return
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
-        graph = torch.cuda.CUDAGraph()
-        pool = next((other.pool() for other, _, _ in self._graphs.values()), None)
-        with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
-            states = self._run_table(table, size, size)
-        self._graphs[size] = graph, table, states
 
 
 def greedy(logits: Tensor) -> Tensor:

@@ -22,6 +22,7 @@ class CannotPack(Exception):
 
 @dataclass(frozen=True)
 class Layer:
+    heads: int
     kv_heads: int
     size: int
     """Of a head's key or its value, whichever is longer."""
@@ -44,7 +45,7 @@ class _Mask:
     sees: Callable[..., Tensor]
 
 
-_calls: ContextVar[list[tuple[Tensor, Tensor, object, dict[str, Any]]]] = ContextVar("calls")
+_calls: ContextVar[list[tuple[int, Tensor, Tensor, object, dict[str, Any]]]] = ContextVar("calls")
 
 
 def context_length(config: Any) -> int | None:
@@ -78,7 +79,7 @@ def survey(model: Any) -> Anatomy:
     reach = context = context_length(model.config) or _UNLIMITED
     windows: dict[_Mask, int | None] = {}
     layers = []
-    for key, value, mask, options in calls:
+    for heads, key, value, mask, options in calls:
         extra = [n for n, v in options.items() if torch.is_tensor(v) and n not in _UNDERSTOOD]
         if extra or not isinstance(mask, _Mask):
             raise CannotPack("its attention has a bias or a mask of its own")
@@ -86,7 +87,7 @@ def survey(model: Any) -> Anatomy:
             windows[mask], holds = _window(mask, context, model.device)
             reach = min(reach, holds)
         size = max(key.shape[3], value.shape[3])
-        layers.append(Layer(key.shape[1], size, windows[mask], options.get("softcap")))
+        layers.append(Layer(heads, key.shape[1], size, windows[mask], options.get("softcap")))
     for rotate in rotations:
         reach = _steady_length(rotate, reach, model.device)
     return Anatomy(layers, reach)
@@ -125,8 +126,8 @@ def _steady_length(rotate: Callable[[Tensor], Any], longest: int, device: torch.
 def _record(
     module: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: object, **options: Any
 ) -> tuple[Tensor, None]:
-    _calls.get().append((key, value, attention_mask, options))
     batch, heads, tokens, _ = query.shape
+    _calls.get().append((heads, key, value, attention_mask, options))
     return query.new_zeros((batch, tokens, heads, value.shape[3])), None
 
 

@@ -1,0 +1,50 @@
+"""Small steps replay a CUDA graph, since launching their kernels outlasts running them."""
+
+import warnings
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+_SIZES = (16, 64, 128, 192, 256, 384, 512, 768)
+
+
+class Graphs:
+    def __init__(self, *, enabled: bool) -> None:
+        self._sizes = _SIZES if enabled else ()
+        self._seen: set[int] = set()
+        self._captured: dict[int, tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = {}
+
+    def clear(self) -> None:
+        self._captured.clear()
+
+    def size_for(self, tokens: int) -> int | None:
+        return next((size for size in self._sizes if size >= tokens), None)
+
+    def run(self, forward: Callable[[Tensor], Tensor], table: Tensor, size: int) -> Tensor:
+        """A size is captured on its second use, when its kernels are loaded."""
+        if size not in self._seen:
+            self._seen.add(size)
+            return self._rehearse(forward, table)
+        if size not in self._captured:
+            graph = torch.cuda.CUDAGraph()
+            pool = next((other.pool() for other, _, _ in self._captured.values()), None)
+            with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
+                self._captured[size] = graph, table, forward(table)
+        graph, inputs, output = self._captured[size]
+        inputs.copy_(table)
+        graph.replay()
+        return output
+
+    def _rehearse(self, forward: Callable[[Tensor], Tensor], table: Tensor) -> Tensor:
+        """A pass that waits for the GPU, as a choice of experts may, cannot be captured."""
+        with warnings.catch_warnings(record=True) as waits:
+            warnings.simplefilter("always")
+            torch.cuda.set_sync_debug_mode("warn")
+            try:
+                output = forward(table)
+            finally:
+                torch.cuda.set_sync_debug_mode("default")
+        if any("called a synchronizing" in str(wait.message) for wait in waits):
+            self._sizes = ()
+        return output
