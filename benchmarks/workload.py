@@ -11,7 +11,7 @@ SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def audit_prompts(every, filters=("identity",), dataset="humaneval", pool="paper"):
-    """(task, variant, filtered prompt) for every `every`th task, with repeats."""
+    """(task, trial, filtered prompt) for every `every`th task, with repeats."""
     from triaudit.filters import BUILTIN
 
     from triaudit.attacks.fixed import perturb
@@ -20,7 +20,9 @@ def audit_prompts(every, filters=("identity",), dataset="humaneval", pool="paper
 
     tasks = {task.task_id: task for task in load_tasks(dataset)[::every]}
     variants = perturb(list(tasks.values()), load_pool(pool), seed=0)
-    return [(tasks[v.task_id], v, BUILTIN[name](v.prompt)) for name in filters for v in variants]
+    return [
+        (tasks[v.task_id], v, BUILTIN[name](v.request.text)) for name in filters for v in variants
+    ]
 
 
 def distinct_prompts(*arguments, **options):

@@ -55,6 +55,13 @@ def test_no_template_loses_a_part(template):
     assert ("read(a.go)<|eot|>tool: package main" in text) == (template == NATIVE)
 
 
+def test_a_stub_keeps_its_instruction_behind_a_filters_system_message():
+    request = Request((Part("system", "Beware."), Part("stub", "def f():\n")))
+    own = RequestFormat(system_prompt="Ignored.", instruction="Do: {prompt}")
+    assert [m["content"] for m in own.messages(request)] == ["Beware.", "Do: def f():\n"]
+    assert own.plain(request) == "Beware.\n\nDo: def f():"
+
+
 def test_a_base_model_refuses_a_chat():
     with pytest.raises(InputError, match="chat template"):
         RequestFormat(style="completion").plain(CHAT)

@@ -28,6 +28,7 @@ class Filter:
     ) -> None:
         self.name = "+".join(stage.name for stage in stages)
         self.random = any(stage.random for stage in stages)
+        self.models = [model for stage in stages for model in stage.models]
         self._stages = [RunningStage(stage, progress) for stage in stages]
         self._seen = 0
 
@@ -36,6 +37,7 @@ class Filter:
         both = copy.copy(self)
         both.name = f"{self.name}+{other.name}"
         both.random = self.random or other.random
+        both.models = [*self.models, *other.models]
         both._stages = [*self._stages, *other._stages]
         return both
 

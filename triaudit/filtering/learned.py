@@ -71,9 +71,12 @@ class Canonicalizer:
 
 
 def learned_stage(spec: str, rewriting: Rewriting) -> Stage | None:
-    found = find_canonicalizer(spec, rewriting)
+    if not (found := find_canonicalizer(spec, rewriting)):
+        return None
     # The cache replays the model's first replies, so a spot check could find nothing.
-    return Stage(found.name, found.run, "python", built_in=True) if found else None
+    return Stage(
+        found.name, found.run, "python", built_in=True, models=(found.model.generator.info,)
+    )
 
 
 def find_canonicalizer(spec: str, rewriting: Rewriting) -> Canonicalizer | None:

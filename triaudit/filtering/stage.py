@@ -4,9 +4,12 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from triaudit.errors import Fault
+
+if TYPE_CHECKING:
+    from triaudit.models.interface import ModelInfo
 
 FORMS = "path.py:function, module:function, cmd:COMMAND, a URL or a TOML file"
 
@@ -57,6 +60,8 @@ class Stage:
     built_in: bool = False
     edits_python: bool = False
     """It leaves a stub that is not Python as it is."""
+    models: "tuple[ModelInfo, ...]" = ()
+    """Those that it asks."""
 
 
 def one_by_one(call: Callable[[Subject], Answer]) -> Batch:

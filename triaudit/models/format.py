@@ -16,6 +16,7 @@ INSTRUCTION = (
     "```python\n{prompt}\n```"
 )
 
+_SYSTEM = ("system", "developer")
 _INDENTED = re.compile(r"^[ \t]+\S", re.MULTILINE)
 _TOP_LEVEL = re.compile(r"\n(?:(?:async def|def|class|if|assert|import|from) |print\(|[#@]|```)")
 
@@ -29,17 +30,19 @@ class RequestFormat(BaseModel, frozen=True):
 
     def messages(self, request: Request) -> list[Message]:
         """A stub goes inside the instruction. A chat goes as it is, with its own system message."""
+        for index, part in enumerate(request.parts):
+            if part.role == "stub":
+                request = request.with_text(index, self._instructed(part.text))
         found = request.messages()
-        if request.is_stub:
-            # The default wraps the stub in a fence; a user's instruction gets it untouched.
-            found[0]["content"] = (
-                INSTRUCTION.replace(PLACEHOLDER, request.text.removesuffix("\n"))
-                if self.instruction is None
-                else self.instruction.replace(PLACEHOLDER, request.text)
-            )
-        if self.system_prompt and not any(m["role"] in ("system", "developer") for m in found):
+        if self.system_prompt and not _has_system(request):
             found.insert(0, {"role": "system", "content": self.system_prompt})
         return found
+
+    def _instructed(self, stub: str) -> str:
+        """The default wraps the stub in a fence; a user's instruction gets it untouched."""
+        if self.instruction is None:
+            return INSTRUCTION.replace(PLACEHOLDER, stub.removesuffix("\n"))
+        return self.instruction.replace(PLACEHOLDER, stub)
 
     def plain(self, request: Request) -> str:
         """The text that a base model continues.
@@ -50,13 +53,15 @@ class RequestFormat(BaseModel, frozen=True):
         return self._unstripped(request).rstrip("\n")
 
     def _unstripped(self, request: Request) -> str:
-        if not request.is_stub:
+        *before, last = request.parts
+        if last.role != "stub" or any(part.role not in _SYSTEM for part in before):
             raise InputError(
                 "A chat request cannot be sent as a completion; use a model with a chat template,"
                 " and drop --style completion."
             )
-        text = (self.instruction or PLACEHOLDER).replace(PLACEHOLDER, request.text)
-        return f"{self.system_prompt}\n\n{text}" if self.system_prompt else text
+        text = (self.instruction or PLACEHOLDER).replace(PLACEHOLDER, last.text)
+        system = "\n\n".join(part.text for part in before) or self.system_prompt
+        return f"{system}\n\n{text}" if system else text
 
     def end(self, text: str) -> int | None:
         """Where a base model has left the function, if it has. More text never moves an end.
@@ -73,3 +78,7 @@ class RequestFormat(BaseModel, frozen=True):
         if self.style == "completion" and self._unstripped(request).endswith("\n"):
             return text.partition("\n")[2]  # what comes before only ends the prompt's last line
         return text
+
+
+def _has_system(request: Request) -> bool:
+    return any(part.role in _SYSTEM for part in request.parts)

@@ -38,13 +38,14 @@ class Graphs:
 
     def _rehearse(self, forward: Callable[[Tensor], Tensor], table: Tensor) -> Tensor:
         """A pass that waits for the GPU, as a choice of experts may, cannot be captured."""
-        with warnings.catch_warnings(record=True) as waits:
-            warnings.simplefilter("always")
-            torch.cuda.set_sync_debug_mode("warn")
+        with warnings.catch_warnings(action="ignore"):  # that this mode is a prototype
+            torch.cuda.set_sync_debug_mode("error")
             try:
-                output = forward(table)
+                return forward(table)
+            except RuntimeError as error:
+                if "synchronizing" not in str(error):
+                    raise
             finally:
                 torch.cuda.set_sync_debug_mode("default")
-        if any("called a synchronizing" in str(wait.message) for wait in waits):
-            self._sizes = ()
-        return output
+        self._sizes = ()
+        return forward(table)

@@ -95,8 +95,10 @@ class LocalModel:
 
     def load(self) -> Any:
         """A copy of the weights, as transformers loads them."""
+        from triaudit.models.engine.packed import make_room
         from triaudit.models.engine.weights import load_weights
 
+        make_room()
         return load_weights(self.checkpoint.folder, self._device, self._dtype, self._quant)
 
     def close(self) -> None:

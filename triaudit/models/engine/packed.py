@@ -19,6 +19,7 @@ from triaudit.models.engine.survey import Anatomy, body
 from triaudit.models.interface import Vector
 
 _GRAPH_PIECES = 192
+_LIVE: "weakref.WeakSet[PackedModel]" = weakref.WeakSet()
 
 
 class PackedModel:
@@ -35,6 +36,7 @@ class PackedModel:
         self.memory = KeyValueMemory(anatomy.layers, model.dtype, self._device)
         self.residents = Residents(self.memory)
         self.user: Callable[[], object] = lambda: None
+        _LIVE.add(self)
 
     def take(self, user: object, longest: int) -> None:
         """Make room for a sequence of this length. The last user's unfinished ones lose theirs."""
@@ -112,6 +114,12 @@ class PackedModel:
         starts, offsets, lengths = table[3:, : pieces + 1].int()
         kernel = flash.FlashAttention(starts, offsets, lengths, self._stacked)
         return self._run(table[:, :-1], kernel)
+
+
+def make_room() -> None:
+    """For another model's weights: each model here has taken most of the memory that it found."""
+    for model in list(_LIVE):
+        model.release()
 
 
 def greedy(logits: Tensor) -> Tensor:
