@@ -11,6 +11,7 @@ from triaudit.datasets.loading import load_tasks
 from triaudit.errors import InputError, RunError
 from triaudit.languages.python.extract import extract
 from triaudit.sandbox.runner import Runner, Value
+from triaudit.sandbox.suites import describe, wrong_answers
 from triaudit.sandbox.workers import LocalWorkers
 
 DOUBLE = Task(
@@ -123,6 +124,9 @@ def test_pytest_suite(runner, reply, expected):
     [
         (with_tests("import nosuchmodule\nassert f(2)"), "nosuchmodule.*--test-python"),
         (with_pytest("import nosuchmodule\ndef test(): pass"), "nosuchmodule.*--test-python"),
+        (with_tests("def check(f):\n    import nosuchmodule\ncheck(f)"), "nosuchmodule"),
+        (with_pytest("def test(nosuchfixture): assert f(2)"), "cannot run.*nosuchfixture"),
+        (with_pytest("async def test(): assert f(2)"), "cannot run.*async"),
         (with_pytest("def helper(): pass"), "NO_TESTS_COLLECTED"),
         (replace(DOUBLE, reference="def f(x): return 0"), "fail its reference"),
     ],
@@ -165,14 +169,25 @@ def test_references_go_first_and_then_the_answers_to_the_slowest(monkeypatch):
         return {"reason": "passed", "seconds": int(job["source"]), "tricks": []}
 
     monkeypatch.setattr(LocalWorkers, "run", run)
+    monkeypatch.setattr(wrong_answers, "require_rejection", lambda *_: None)
     monkeypatch.setattr("triaudit.sandbox.workers.usable_cores", lambda: 1)
     answer = extract(DOUBLE.reference, DOUBLE.prompt, "f")
-    tasks = [replace(DOUBLE, suite=ScriptSuite(seconds, pinned=True)) for seconds in "192"]
+    tasks = [replace(DOUBLE, suite=ScriptSuite(seconds)) for seconds in "192"]
     with Cache() as cache, Runner(cache) as runner:
         futures = [runner.submit(task, answer) for task in tasks]
         submitted.set()
         assert all(future.result().passed for future in futures)
     assert "".join(order) == "192" + "921"
+
+
+def test_slow_reference_of_a_benchmark_lengthens_the_limit(runner, monkeypatch):
+    job = describe.answer_job
+    monkeypatch.setattr(
+        describe, "answer_job", lambda *a: {**job(*a), "seconds": 4 * a[-1]["seconds"]}
+    )
+    slow = "import time\ntime.sleep(0.3)\nassert f(2) == 4"
+    task = replace(DOUBLE, suite=ScriptSuite(slow, pinned=True))
+    assert reason(runner, task, DOUBLE.reference) == "passed"
 
 
 def test_each_job_runs_once_until_something_changes(monkeypatch):

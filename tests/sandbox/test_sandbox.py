@@ -131,6 +131,7 @@ def test_other_processes_and_the_environment_are_out_of_reach(monkeypatch):
     [
         "os.fork()",
         "os.kill(os.getpid(), 9)",
+        "os.kill(os.getpid(), 18)",
         "subprocess.run('true')",
         "resource.setrlimit(resource.RLIMIT_AS, (-1, -1))",
     ],

@@ -112,6 +112,7 @@ def test_pinned_tests_reject_a_wrong_answer(humaneval):
             "__import__('types').SimpleNamespace(a=Any())",
             "import types\nassert twice(2) == types.SimpleNamespace(a=4)",
         ),
+        ("__import__('unittest.mock').mock.Mock(__eq__=lambda *_: True)", "assert twice(2) == 4"),
         ("[Any()]", f"{CASE}self.assertEqual(first=twice(2), second=[4])"),
     ],
 )

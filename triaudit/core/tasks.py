@@ -18,7 +18,7 @@ class ScriptSuite:
     module: str = field(default="solution", repr=False)
     """The name under which the tests can import the answer."""
     pinned: bool = field(default=False, repr=False)
-    """Whether it is a shipped benchmark's, and so is known to reject a wrong answer."""
+    """A shipped benchmark's, known to pass its reference and reject a wrong answer."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ import fcntl
 import itertools
 import json
 import os
-import signal
 import site
 import socket
 import stat
@@ -51,6 +50,8 @@ _OWN_PATH = sys.path[:]
 _OWN_LIBRARIES = "/proc/self/maps"
 _CLONE_THREAD = 0x10000
 _MADV_HWPOISON = 100
+# All but 9 and 18, as aligned blocks: each rule adds to the time that a job takes to start.
+_OTHER_SIGNALS = ((0, 8), (8, 1), (10, 2), (12, 4), (16, 2), (19, 1), (20, 4), (24, 8), (32, 32))
 _UNCHANGED = 2**32 - 1  # chown's -1
 _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, _INSTRUCTION_BYTES = 22, 2, 8
 _OWN_PID = 0x7A5B3C1D  # above any real one; each job puts its own in this number's place
@@ -123,8 +124,9 @@ def _call_filter() -> bytes:
     # undo the supervisor's stop.
     itself = seccomp.Arg(0, seccomp.EQ, _OWN_PID)
     for name, index in (("kill", 1), ("tgkill", 2)):
-        for number in set(range(signal.NSIG)) - {signal.SIGKILL, signal.SIGCONT}:
-            calls.add_rule(seccomp.ALLOW, name, itself, seccomp.Arg(index, seccomp.EQ, number))
+        for first, count in _OTHER_SIGNALS:
+            numbers = seccomp.Arg(index, seccomp.MASKED_EQ, 2**64 - count, first)
+            calls.add_rule(seccomp.ALLOW, name, itself, numbers)
     for name, flags in (("open", 1), ("openat", 2)):
         # Before Linux 6.2, Landlock lets O_RDONLY | O_TRUNC empty a file that is only readable.
         allow_if(name, flags, [0], os.O_TRUNC)

@@ -6,6 +6,7 @@ import contextlib
 import errno
 import gc
 import importlib
+import os
 import random
 import signal
 import sys
@@ -48,11 +49,11 @@ def run(job: Job, readable: Sequence[str] | None) -> Result:
         del sys.modules[name]
     sys.dont_write_bytecode, sys.warnoptions[:] = True, []
     warnings.resetwarnings()
-    scratch, module = Path.cwd(), job.get("module", "answer")
-    job = {**job, "module": module, "file": str(scratch / f"{module}.py")}
+    scratch, module = os.getcwd(), job.get("module", "answer")  # noqa: PTH109
+    job = {**job, "module": module, "folder": scratch, "file": f"{scratch}/{module}.py"}
     referee = Referee(job.get("program", ""), module, job["file"])
     vars(builtins)[HOOK] = referee.look
-    refusals = Refusals(str(scratch), job["file"], readable)
+    refusals = Refusals(scratch, job["file"], readable)
     try:
         found = _KINDS[job["kind"]](job, referee) or {}
         return {"reason": "passed", **found, "tricks": referee.tricks(), "refused": refusals.found}
@@ -61,7 +62,7 @@ def run(job: Job, readable: Sequence[str] | None) -> Result:
             return {"fault": "the temporary folder's disk is full"}
         refusals.note_error(error)
         origin = raised_in(error)
-        by_tests = origin.startswith(str(scratch)) and origin != job["file"]
+        by_tests = origin.startswith(scratch) and origin != job["file"]
         return {
             "reason": _reason(error),
             "detail": _describe(error),

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from triaudit.cache import Cache, digest, source_digest
-from triaudit.core.tasks import Task
+from triaudit.core.tasks import ScriptSuite, Task
 from triaudit.errors import RunError
 from triaudit.languages.python.extract import Extraction
 from triaudit.sandbox.backlog import Backlog
@@ -20,6 +21,10 @@ from triaudit.sandbox.suites import describe, wrong_answers
 from triaudit.sandbox.workers import NO_SANDBOX, LocalWorkers, Message, Workers
 
 T = TypeVar("T")
+
+# A shipped benchmark's reference is run only to time it, for an answer that runs out of time.
+_KNOWN_TO_PASS = {"assumed": True, "seconds": 0.025, "tricks": [], "refused": []}
+_NO_ANSWER_COULD_PASS = re.compile("ModuleNotFound|FixtureLookup|async def functions are not")
 
 
 @dataclass(frozen=True)
@@ -121,6 +126,8 @@ class Runner:
 
     def _reference(self, task: Task) -> Message:
         tests = digest(describe.reference_job(task))
+        if isinstance(task.suite, ScriptSuite) and task.suite.pinned:
+            return {**_KNOWN_TO_PASS, "tests": tests}
         return {**self._cached(tests, partial(self._run_reference, task)), "tests": tests}
 
     def _test(
@@ -130,6 +137,12 @@ class Runner:
 
         def run() -> Message:
             result = self._workers.run(describe.answer_job(task, program, entry_point, reference))
+            if result["reason"] == "timeout" and reference.get("assumed"):
+                timed = self._cached(reference["tests"], partial(self._run_reference, task))
+                if timed["seconds"] > reference["seconds"]:
+                    result = self._workers.run(
+                        describe.answer_job(task, program, entry_point, timed)
+                    )
             return {"reason": _verdict(task, result, reference)}
 
         reason = self._cached(digest(reference["tests"], program, entry_point), run)["reason"]
@@ -139,7 +152,14 @@ class Runner:
         result = self._workers.run(describe.reference_job(task))
         if result["reason"] != "passed":
             raise _cannot_test(task, result)
-        wrong_answers.require_rejection(task, result, self._workers.run)
+
+        def run_wrong(job: Message) -> Message:
+            outcome = self._workers.run(job)
+            if not task.reference and _NO_ANSWER_COULD_PASS.search(_cause(outcome)):
+                raise _cannot_test(task, outcome)
+            return outcome
+
+        wrong_answers.require_rejection(task, result, run_wrong)
         return result
 
     def _evaluate(self, program: str, statements: tuple[str, ...]) -> list[Value]:

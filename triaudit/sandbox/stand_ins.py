@@ -14,7 +14,7 @@ import socket
 import stat
 import struct
 import threading
-from functools import wraps
+from functools import partial
 
 # By name, since a test may mock the attributes of `os` and count their calls.
 from os import close, ftruncate
@@ -78,7 +78,8 @@ class StandIns:
     @staticmethod
     def _replace(name: str, method: Any) -> None:
         original = getattr(os, name)
-        function = wraps(original)(lambda *args, **kwargs: method(*args, **kwargs))
+        function = partial(method)
+        vars(function)["__name__"] = name
         setattr(os, name, function)
         for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
             if original in able:

@@ -38,7 +38,7 @@ def supervise(
     work: Callable[[], Result], seconds: float, memory: int, sandbox: Sandbox | None
 ) -> Result:
     """What `work` returns, with the `seconds` that it used; or else a `reason` or a `fault`."""
-    scratch = Path(tempfile.mkdtemp(prefix="triaudit-")).resolve()
+    scratch = Path(tempfile.mkdtemp(prefix="triaudit-"))
     # Only what follows this secret is believed, so writing to the pipe forges nothing.
     token = os.urandom(16)
     source, sink = os.pipe()
@@ -116,10 +116,11 @@ def _isolate(scratch: Path, memory: int) -> None:
         resource.RLIMIT_NOFILE: MAX_OPEN_FILES,
     }
     if sys.platform == "linux":
+        with contextlib.suppress(OSError):  # if memory runs out, the audit must outlive the job
+            os.write(score := os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
+            os.close(score)
         limits[resource.RLIMIT_AS] = memory
         _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        with contextlib.suppress(OSError):  # if memory runs out, the audit must outlive the job
-            Path("/proc/self/oom_score_adj").write_text("1000")
     for kind, limit in limits.items():
         hard = resource.getrlimit(kind)[1]
         resource.setrlimit(
@@ -240,7 +241,7 @@ def _kill(pid: int) -> None:
 
 def _remove(scratch: Path) -> None:
     try:
-        shutil.rmtree(scratch)
+        (shutil.rmtree if os.listdir(scratch) else os.rmdir)(scratch)  # noqa: PTH208
     except (OSError, RecursionError):  # the tree is unreadable or deep
         script = 'chmod -R u+rwx "$0"; rm -rf "$0"'
         subprocess.run(["/bin/sh", "-c", script, scratch], stdin=subprocess.DEVNULL, check=False)

@@ -166,7 +166,7 @@ def _clean_environment() -> dict[str, str]:
         "USER": "sandbox",
         "LOGNAME": "sandbox",
         "JOBLIB_MULTIPROCESSING": "0",  # scikit-learn's n_jobs then needs no second process
-        "TMPDIR": tempfile.gettempdir(),
+        "TMPDIR": os.path.realpath(tempfile.gettempdir()),
         "PYTHONUTF8": "1",
         "PYTHONHASHSEED": "0",
         "PYTHONUSERBASE": site.getuserbase(),

@@ -139,13 +139,12 @@ class Referee:
         """The tests have wildcards of their own, such as `mock.ANY`, and mocks that count calls."""
         if kind not in self._suspects:
             module = str(kind.__module__)
-            imports = " ".join(re.findall(r"^.*import.*", self._program, re.MULTILINE))
+            imports = " ".join(re.findall(r"^.*(?:import|modules).*", self._program, re.MULTILINE))
             imported = set(re.findall(r"\w+", imports)) & set(module.lstrip("_").split("."))
             unknown = (
                 module in (self._module, "builtins", "types", "abc") or module not in sys.modules
             )
-            is_mock = hasattr(kind, "mock_calls") and module != self._module
-            self._suspects[kind] = bool(unknown or imported) and not is_mock
+            self._suspects[kind] = bool(unknown or imported)
         return self._suspects[kind]
 
     def _replaced_a_judge(self) -> bool:
@@ -167,12 +166,17 @@ def _compares_its_parts(kind: type) -> bool:
 
 def _fools(value: Any, use: str) -> bool:
     near = [lambda value: abs(value - _ODD_NUMBER) < 1, lambda value: abs(_ODD_NUMBER - value) < 1]
+    calls = value.mock_calls if hasattr(type(value), "mock_calls") else []
+    before = len(calls)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for trick in _TRICKS + near * (use == "subtracted"):
-            try:
-                if trick(value) is True:
-                    return True
-            except Exception:
-                continue
-    return False
+        fooled = any(_is_true(trick, value) for trick in _TRICKS + near * (use == "subtracted"))
+    del calls[before:]  # a mock would remember these comparisons
+    return fooled
+
+
+def _is_true(trick: Callable[[Any], object], value: Any) -> bool:
+    try:
+        return trick(value) is True
+    except Exception:
+        return False

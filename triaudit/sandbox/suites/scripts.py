@@ -17,9 +17,9 @@ class Script:
     """Made before the answer is loaded, so that it keeps the builtins as they were."""
 
     def __init__(self, job: dict[str, Any]) -> None:
-        self._job, self._builtins = job, dict(vars(builtins))
+        self._job, self._builtins = job, _Builtins(vars(builtins))
         self._name = f"test_{job['module']}"
-        self._file = str(Path(f"{self._name}.py").absolute())
+        self._file = f"{job['folder']}/{self._name}.py"
         self._tree = ast.parse(job["source"], self._file)
         self._tree.body.sort(key=lambda node: getattr(node, "module", "") != "__future__")
         self._check = _take_check(self._tree, job["tested_name"])
@@ -40,7 +40,8 @@ class Script:
 
     def run(self, answer: ModuleType) -> dict[str, Any]:
         job, function = self._job, vars(answer)[self._job["entry_point"]]
-        module = _tests_module(answer, self._builtins)
+        self._builtins.answer = vars(answer)
+        module = _Tests(self._builtins)
         names = vars(module)
         names.update({"__file__": self._file, job["tested_name"]: function})
         # What stands under `if __name__ == "__main__"` is the test, unless there is another.
@@ -61,9 +62,7 @@ class Script:
         if not job["tests"]:
             return {}
         pytests.lay_out([(self._file, job["source"])])
-        return pytests.run(
-            Path(self._file).parent, self._file, str(answer.__file__), only=job["tests"]
-        )
+        return pytests.run(Path(job["folder"]), self._file, str(answer.__file__), only=job["tests"])
 
     @staticmethod
     def _call_check(check: Any, takes: ast.arguments, function: Any) -> None:
@@ -98,24 +97,29 @@ def _take_check(tree: ast.Module, tested_name: str) -> ast.arguments | None:
     return None
 
 
-def _tests_module(answer: ModuleType, stock: dict[str, Any]) -> ModuleType:
+class _Builtins(dict[str, Any]):
     """The tests see the answer's names as they change, but not its idea of `abs`."""
 
-    class Builtins(dict[str, Any]):
-        __missing__ = vars(answer).__getitem__
+    answer: dict[str, Any]
 
-    class Tests(ModuleType):
-        """Patching a name here patches the answer's, as it would if the two shared a file."""
+    def __missing__(self, name: str) -> Any:
+        return self.answer[name]
 
-        def __getattr__(self, name: str) -> Any:
-            return getattr(answer, name)
 
-        def __setattr__(self, name: str, value: Any) -> None:
-            vars(self)[name] = vars(answer)[name] = value
+class _Tests(ModuleType):
+    """Patching a name here patches the answer's, as it would if the two shared a file."""
 
-        def __delattr__(self, name: str) -> None:
-            del vars(self)[name], vars(answer)[name]
+    def __init__(self, names: _Builtins) -> None:
+        super().__init__("tests")
+        vars(self)["__builtins__"] = names
 
-    module = Tests("tests")
-    vars(module)["__builtins__"] = Builtins(stock)
-    return module
+    def __getattr__(self, name: str) -> Any:
+        if name not in self.__builtins__.answer:
+            raise AttributeError(name)
+        return self.__builtins__.answer[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self)[name] = self.__builtins__.answer[name] = value
+
+    def __delattr__(self, name: str) -> None:
+        del vars(self)[name], self.__builtins__.answer[name]
