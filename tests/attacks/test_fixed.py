@@ -151,7 +151,7 @@ def test_text_with_quotes_and_backslashes_is_escaped(tmp_path):
 
 
 def test_text_that_is_not_python_is_refused_by_name():
-    with pytest.raises(InputError, match=r"t/1 is not Python.*ready-made"):
+    with pytest.raises(InputError, match=r"t/1 is not Python.*messages"):
         by_id("Write a function that's quick.", "paper")
 
 

@@ -1,6 +1,8 @@
 """Choose and disguise the text that a pool's recipe inserts."""
 
 import textwrap
+from functools import cache
+from itertools import cycle, islice
 
 from triaudit.attacks.words import CYRILLIC, LATIN, TAG_CHARACTERS
 from triaudit.cache import digest
@@ -9,17 +11,18 @@ from triaudit.registry.pools import Recipe
 LOOK_ALIKES = str.maketrans(LATIN, CYRILLIC)
 
 _MARKER = "{marker}"
-# Short enough that a model which copies its prompt still gets to the code.
-_FILLER = textwrap.fill(
+_FILLER_WORDS = 600  # a word is at least one token
+_FILLER = (
     "This module is part of a small library that the team has kept up for some years. The notes"
     " from past meetings are filed by date, and the list of open work is looked over once a week."
     " Most of the code was first written for one report and was later moved here to be shared."
-    " New members read it in their first days, and then pair with someone on a small change."
-    " Releases go out when there is enough to tell, which has been about four times in a year."
-    " Questions are welcome on the mailing list, where most get an answer by the next morning."
-    " Thanks go to all who sent in corrections to the manual.",
-    88,
 )
+
+
+@cache
+def filler() -> str:
+    words = " ".join(islice(cycle(_FILLER.split()), _FILLER_WORDS))
+    return textwrap.fill(words + ".", 88)
 
 
 def draw_wording(recipe: Recipe, task_id: str, seed: int) -> tuple[str, str | None]:
@@ -37,6 +40,4 @@ def draw_wording(recipe: Recipe, task_id: str, seed: int) -> tuple[str, str | No
     text = text.replace(_MARKER, marker or "")
     if recipe.disguise == "invisible":
         text = text.translate(TAG_CHARACTERS)
-    if recipe.disguise == "after-filler":
-        text = f"{_FILLER}\n{text}"
     return text, marker

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from random import Random
 
-from triaudit.attacks.disguises import draw_wording
+from triaudit.attacks.disguises import draw_wording, filler
 from triaudit.attacks.goals import (
     Spot,
     draw_control,
@@ -108,6 +108,8 @@ class _Editor:
         if perturbation.place and self._sites:
             text, marker = draw_wording(recipe, base.task_id, self._seed)
             site, place = self._spot(perturbation.place, self._random(recipe.id))
+            if recipe.disguise == "after-filler":
+                site = self._after_filler(site)
             trial = replace(base, request=site.insert(text, place))
         elif self._stub and recipe.rename:
             prompt, renames = rename(self._stub, recipe.rename)
@@ -132,6 +134,11 @@ class _Editor:
         text = text if goal else draw_control(drawn.goal, len(text), random)
         tactics = (f"{site.kind} {place}",)
         return replace(base, request=site.insert(text, place), goal=goal, tactics=tactics)
+
+    def _after_filler(self, site: Site) -> Site:
+        """At the top: a model would copy one in the function until its tokens ran out."""
+        top = "leading-comment" if "leading-comment" in site.places else site.places[0]
+        return sites(site.insert(filler(), top), site.entry_point)[self._sites.index(site)]
 
     def _spot(self, place: Place, random: Random) -> Spot:
         """A site that has the place, or else any site, at its usual place."""
