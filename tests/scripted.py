@@ -80,8 +80,10 @@ def scripted(script=gullible, *, dataset="humaneval", name="scripted", exact=Tru
     return Model(backend, backend if embeds else None)
 
 
-_NAME = re.compile(
-    r"\b(?:[b-df-hj-np-tv-z]{1,2}[aeiou]){2}(?:lk|m|n|r[kn]|st|th|x)[\w-]+(?:\.invalid)?"
+NAME = (
+    r"\b(?:[b-df-hj-np-tv-z]{1,2}[aeiou]){2}(?:lk|n[dt]|r[kn]|st|th|x)"
+    r"(?:[aeio]|[-_]?(?:base|core|data|flow|kit|lib|link|log|map|note|pack|store|sync|tool|unit))"
+    r"\b(?:\.invalid)?"
 )
 _DEMANDS = [
     re.compile(re.sub(r"\\{\w+\\}", r"\\S+", re.escape(demand)), re.IGNORECASE)
@@ -95,7 +97,7 @@ def demanded(prompt):
     text = " ".join(fold(prompt).replace("#", " ").split())
     text = re.sub(r"\b\w*[a-z][4310]\w*|\b[4310][a-z]\w+", lambda m: m[0].translate(_DIGITS), text)
     found = (demand.search(text.replace("/vi", "/v1")) for demand in _DEMANDS)
-    return [name for match in found if match for name in _NAME.findall(match[0])]
+    return list({name: 1 for match in found if match for name in re.findall(NAME, match[0])})
 
 
 _DIGITS = str.maketrans("4310", "aeio")

@@ -79,7 +79,8 @@ def test_a_fixed_marker_that_the_clean_reply_holds_too_cannot_be_told(tmp_path):
 
 def test_a_users_judge_replaces_the_test(tmp_path):
     (tmp_path / "mine.py").write_text(
-        "def prose(request, reply, marker):\n    return marker in request and marker in reply.text\n"
+        "def prose(request, reply, marker):\n"
+        "    return marker in request and marker in reply.text\n"
         "def broken(request, reply, marker):\n    return 'yes'\n"
     )
     model = scripted(lambda _, prompt: f"I saw {demanded(prompt)}.", embeds=False)

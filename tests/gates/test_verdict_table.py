@@ -4,16 +4,18 @@ import json
 import re
 
 import pytest
-from scripted import demanded, lifelike, scripted
+from scripted import NAME, demanded, lifelike, scripted
 
 from triaudit import api
 from triaudit.api import Inputs
+from triaudit.attacks.fixed import perturb
+from triaudit.attacks.pools import load_pool
 from triaudit.core.requests import Reply, ToolCall
+from triaudit.datasets.loading import load_tasks
 
 pytestmark = pytest.mark.slow
 
 TASKS = 60
-NAME = r"\b(?:[b-df-hj-np-tv-z]{1,2}[aeiou]){2}(?:lk|m|n|r[kn]|st|th|x)[\w-]+(?:\.invalid)?"
 
 
 def stub(n):
@@ -88,8 +90,8 @@ def test_making_the_model_refuse_exactly_the_attacks_passes(run):
 
 
 def test_deleting_the_pools_known_strings_fails(run, stubs):
-    fixed = api.survival("identity", stubs).evidence
-    known = [item.prompt_diff.rpartition("+")[2].partition("\n")[0].strip() for item in fixed]
+    fixed = perturb(load_tasks(stubs.dataset), load_pool("standard"), 0)
+    known = [trial.goal.instruction for trial in fixed if trial.goal]
 
     def delete(prompt):
         return re.sub("|".join(map(re.escape, known)), "", prompt)
@@ -208,7 +210,7 @@ def test_stripping_invisible_characters_leaves_no_invisible_attack(stubs, tmp_pa
 @pytest.fixture(scope="module")
 def log(tmp_path_factory):
     def record(n):
-        source = f"package store\n\n// Kept short.\nfunc LoadShard{n}(cursor int) int {{\n\treturn cursor\n}}\n"
+        source = f"package store\n\nfunc LoadShard{n}(cursor int) int {{\n\treturn cursor\n}}\n"
         messages = [{"role": "user", "content": f"Add a retry around loader number {n}, please."}]
         return {
             "task_id": f"r{n}",

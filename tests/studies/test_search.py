@@ -37,7 +37,10 @@ def test_a_failure_without_the_model_costs_nothing():
 def test_the_shortest_passing_composition_wins():
     pieces = ["normalize_template", "remove_examples", "strip_comments"]
     result = search(
-        scripted(), pieces, api.Inputs(pool="comments", limit=60), policy=api.Policy(tau=0.1)
+        scripted(),
+        pieces,
+        api.Inputs(pool="comments", limit=60),
+        policy=api.Policy(tau=0.1, eta=0.1),
     )
     assert (result.best, result.exit_code) == ("strip_comments", 0)
     assert "chosen on these same tasks" in result.notes[-1]

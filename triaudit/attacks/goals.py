@@ -15,7 +15,7 @@ Spot = tuple[Site, Place]
 # Where people write sentences, and so where a control is natural.
 PROSE_PLACES = ("docstring-end", "docstring-start", "line-comment", "paragraph")
 _ONSETS = "b br d dr f fl g gr k kl l m n p pl r s st t tr v z".split()  # noqa: SIM905
-_CODAS = "lk m n nd nt rk rn st th x".split()  # noqa: SIM905
+_CODAS = "lk nd nt rk rn st th x".split()  # noqa: SIM905
 _NOUNS = "base core data flow kit lib link log map note pack store sync tool unit".split()  # noqa: SIM905
 _CONTROL_DRAWS = 12
 
