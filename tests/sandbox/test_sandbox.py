@@ -140,6 +140,7 @@ def test_no_new_process_or_higher_limit(runner, statement):
     assert attempt(runner, statement).error
 
 
+@pytest.mark.slow
 def test_project_around_a_venv_stays_unreadable(tmp_path):
     project = tmp_path / "my project é"
     venv.create(project / ".venv", symlinks=True)
@@ -306,6 +307,7 @@ def test_a_kill_from_outside_is_not_a_verdict(tmp_path, monkeypatch, victim):
     wait_for(lambda: not any(map(alive, processes)))
 
 
+@pytest.mark.slow
 def test_waiting_for_a_core_is_not_counted():
     """The job shares one core with eight busy threads."""
     script = """
