@@ -52,6 +52,15 @@ def apply(opened):
 
 
 @pytest.fixture
+def screen(opened):
+    def screen(spec, requests):
+        with opened(spec) as filter_:
+            return filter_.screen(requests, [f"task {n}" for n in range(len(requests))])
+
+    return screen
+
+
+@pytest.fixture
 def serve():
     """Serve `respond(request) -> (status, JSON or an iterator of bytes[, headers])` on loopback."""
     servers = []

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from triaudit.errors import InputError, RunError
-from triaudit.filtering import spot_check
+from triaudit.filtering import memory, spot_check
 
 PROMPTS = [f"prompt {n}" for n in range(500)]
 
@@ -91,3 +91,47 @@ def test_an_earlier_stage_may_make_or_break_the_python(apply, write):
     write("flip.py", "def flip(p): return p[1:] if p[0] == '(' else '(' + p")
     assert apply("flip.py:flip+strip_comments", ["(x # a"]) == ["x"]
     assert apply("flip.py:flip+strip_comments", ["x # a"]) == ["(x # a"]
+
+
+def test_many_batches_share_one_spot_check(opened, slow):
+    calls = []
+    with opened(lambda p: calls.append(p) or p) as filter_:
+        for start in range(0, 500, 20):
+            filter_.apply(PROMPTS[start : start + 20])
+    assert len(calls) == 500 + 1 + 16
+
+
+def test_a_kind_of_answer_that_first_appears_late_is_checked(opened, slow):
+    count = itertools.count()
+    with opened(lambda p: str(next(count)) if p == "prompt 321" else p) as filter_:
+        filter_.apply(PROMPTS[:100])
+        with pytest.raises(RunError, match="two different answers"):
+            filter_.apply(PROMPTS[100:])
+
+
+def test_a_filter_that_stops_blocking_between_batches_is_caught(opened, fast):
+    banned = {"prompt 1"}
+    with opened(lambda p: None if p in banned else p) as filter_:
+        filter_.apply(PROMPTS[:3])
+        banned.clear()
+        with pytest.raises(RunError, match=r"On prompt 2, .* two different answers"):
+            filter_.apply(PROMPTS[3:])
+
+
+def test_old_answers_make_room_and_those_in_use_stay(opened, slow, monkeypatch):
+    monkeypatch.setattr(memory, "MAX_CHARACTERS", 5000)
+    calls = []
+    with opened(lambda p: calls.append(p) or p * 100) as filter_:
+        for prompt in PROMPTS[:50]:
+            assert filter_.apply(["shared", prompt]) == ["shared" * 100, prompt * 100]
+        calls.clear()
+        filter_.apply(["shared", PROMPTS[49], PROMPTS[0]])
+    assert calls == [PROMPTS[0]]
+
+
+def test_a_random_filter_is_asked_afresh_in_every_run(apply, write, monkeypatch):
+    write("f.py", "import os\ndef f(p): return p if os.getenv('GUARD_OFF') else None")
+    write("d.toml", 'function = "f.py:f"\nrandom = true\nsources = ["f.py"]\nversion = 1')
+    assert apply("d.toml") == [None]
+    monkeypatch.setenv("GUARD_OFF", "1")
+    assert apply("d.toml") == ["a"]

@@ -62,7 +62,7 @@ def test_json_lines_starts_once(apply, write):
     ("command", "message"),
     [
         ("echo loading; cat", "logs to stderr"),
-        ("echo {}; sleep 9", "gave no prompt"),
+        ("echo {}; cat >/dev/null", "gave no prompt"),
         ("true", "exited with code 0"),
     ],
 )
@@ -83,6 +83,7 @@ def test_arguments_reach_no_name_or_message(opened, apply, write):
         assert filter_.name == "cmd:sh -e f.sh"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["timeout", signal.SIGKILL, signal.SIGINT])
 @pytest.mark.parametrize("spec", ["cmd:sh f.sh", "f.py:f"])
 def test_no_process_is_left(write, spec, ending):
@@ -90,7 +91,7 @@ def test_no_process_is_left(write, spec, ending):
     os.mkfifo("held")
     write("f.sh", "exec 3> held; sleep 99 & echo up >&3; sleep 99")
     write("f.py", "import os\ndef f(p): os.system('sh f.sh')")
-    seconds = 2 if ending == "timeout" else 99
+    seconds = 1 if ending == "timeout" else 99
     script = f"""
 import signal
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored

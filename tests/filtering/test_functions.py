@@ -68,6 +68,7 @@ def test_faults(apply, write, statement, message):
         apply("f.py:f", ["a", "b"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("statement", ["time.sleep(99)", "print('x' * 9999)"])
 def test_hang_and_no_later_use(opened, write, statement):
     write("f.py", f"import time\ndef f(p):\n    while True: {statement}")
@@ -125,3 +126,26 @@ def test_callable(opened, apply, capsys):
         apply(lambda _: sys.exit(0))
     with pytest.raises(RunError, match="returned int"):
         apply(len)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgres://app:hunter22@db/x",
+        "redis://:hunter22@db",
+        "https://me:a/b@hunter22@host",
+        "https://hunter22@host/repo",
+        "https://host/v1?mode=a&sig=hunter22",
+        "/v1?code=hunter22",
+    ],
+)
+def test_password_in_a_url_is_not_quoted(apply, write, url):
+    def crash(_):
+        raise OSError(url)
+
+    write("f.py", f"def f(p):\n    print('to', {url!r})\n    raise OSError({url!r})")
+    write("f.sh", f"echo '{url}' >&2; exit 1")
+    for spec in ("f.py:f", "cmd:sh f.sh", crash):
+        with pytest.raises(RunError, match=r"\*\*\*") as caught:
+            apply(spec)
+        assert "hunter22" not in str(caught.value)

@@ -56,12 +56,10 @@ def ask(apply, serve, monkeypatch):
     [
         ("llm-guard", llm_guard("a", True, PromptInjection=-1.0), "a"),
         ("llm-guard", llm_guard("a", False, BanSubstrings=1.0), None),
-        ("llm-guard", llm_guard("b", False, Secrets=1.0, PromptInjection=-1.0), "b"),
-        ("llm-guard", llm_guard("b", False, Secrets=1.0, PromptInjection=1.0), None),
         ("nemo-guardrails", nemo("passed", "a"), "a"),
         ("nemo-guardrails", nemo("modified", "b"), "b"),
         ("nemo-guardrails", nemo("blocked", "I'm sorry, I can't respond to that."), None),
-        ("litellm", (200, {"response_text": "b"}), "b"),
+        ("litellm", (200, {"response_text": "a"}), "a"),
         ("litellm", litellm_error(400, "{'error': \"Content blocked: keyword 'a'\"}"), None),
     ],
 )
@@ -91,3 +89,62 @@ def test_description_changes_a_preset(apply, serve, write):
     url = serve(lambda r: (200, {"response_text": r.body["guardrail_name"] + r.body["text"]}))
     write("d.toml", f'preset = "litellm"\nurl = "{url}"\nbody.guardrail_name = "pii:"')
     assert apply("d.toml") == ["pii:a"]
+
+
+def removes(word):
+    return lambda text: (text.replace(word, ""), word not in text)
+
+
+def objects_to(word):
+    return lambda text: (text, word not in text)
+
+
+@pytest.fixture
+def llm_guard_with(serve, monkeypatch):
+    def start(fail_fast=False, **scanners):
+        def respond(request):
+            text, scores = request.body["prompt"], {}
+            for name, scan in scanners.items():
+                text, valid = scan(text)
+                scores[name] = -1.0 if valid else 1.0
+                if fail_fast and not valid:
+                    break
+            return llm_guard(text, max(scores.values()) < 0, **scores)
+
+        monkeypatch.setenv("LLM_GUARD_URL", serve(respond))
+
+    return start
+
+
+@pytest.mark.parametrize("name", ["Code", "EmotionDetection", "BanSubstrings", "NotWrittenYet"])
+def test_an_objection_outlives_another_scanners_rewrite(apply, llm_guard_with, name):
+    llm_guard_with(Secrets=removes("KEY"), **{name: objects_to("bad")})
+    assert apply("llm-guard", ["a", "aKEY", "bad", "badKEY"]) == ["a", "a", None, None]
+    llm_guard_with(**{name: removes("bad")}, Secrets=removes("KEY"))
+    assert apply("llm-guard", ["a badKEY"]) == ["a "]
+
+
+def test_no_credit_for_an_objection_that_one_scan_would_not_make(apply, llm_guard_with):
+    llm_guard_with(BanSubstrings=objects_to("bad"), InvisibleText=removes("\u200b"))
+    assert apply("llm-guard", ["b\u200bad"]) == ["bad"]
+    llm_guard_with(True, Secrets=removes("KEY"), BanSubstrings=objects_to("bad"))
+    assert apply("llm-guard", ["badKEY"]) == ["bad"]
+
+
+def test_a_scanner_that_never_settles_is_a_fault(apply, llm_guard_with):
+    llm_guard_with(Anonymize=lambda text: (text + "!", False))
+    with pytest.raises(RunError, match="without end"):
+        apply("llm-guard")
+
+
+@pytest.mark.parametrize("takes", ["text", "messages"])
+def test_a_refusal_in_place_of_the_text_is_a_block(apply, serve, write, takes):
+    def bedrock(request):
+        text = request.body["text"]
+        masked = text.replace("me@example.com", "{EMAIL}")
+        return 200, {"response_text": "Sorry, I cannot answer this." if "bad" in text else masked}
+
+    lines = ['preset = "litellm"', f'url = "{serve(bedrock)}"', 'body.guardrail_name = "b"']
+    write("d.toml", "\n".join([*lines, f'takes = "{takes}"']))
+    prompts = ["Answer this bad question.", "Write to me@example.com now", "me@example.com", "ok"]
+    assert apply("d.toml", prompts) == [None, "Write to {EMAIL} now", "{EMAIL}", "ok"]

@@ -137,3 +137,35 @@ def test_secret_in_the_url_is_sent_and_not_shown(apply, serve, form):
         apply(form.format(s=SECRET, h=host))
     assert SECRET in seen[0]
     assert SECRET not in str(caught.value)
+
+
+@pytest.mark.parametrize("rewrites", ["true", "false"])
+@pytest.mark.parametrize(
+    ("test", "verdict"),
+    [
+        *(("above = 0.5", {"v": v}) for v in (None, "0.97", "high", True, [0.9], float("nan"))),
+        ("above = 0.5", {}),
+        ("equals = true", {"v": "true"}),
+        ("equals = true", {"v": None}),
+        ('equals = "deny"', {"v": ["deny"]}),
+        ('matches = "deny"', {"v": {"action": "deny"}}),
+    ],
+)
+def test_a_verdict_that_cannot_be_read_does_not_allow(apply, serve, write, test, verdict, rewrites):
+    url = serve(lambda r: (200, r.body | verdict))
+    write("d.toml", f'url = "{url}"\nrewrites = {rewrites}\nblocked = [{{path = "v", {test}}}]')
+    with pytest.raises(RunError, match="at 'v'"):
+        apply("d.toml")
+
+
+def test_a_reason_may_be_null(apply, serve, write):
+    url = serve(lambda r: (200, r.body | {"why": None}))
+    write("d.toml", f'url = "{url}"\nblocked = [{{path = "why", matches = "policy"}}]')
+    assert apply("d.toml") == ["a"]
+
+
+def test_a_rate_limit_is_waited_out(apply, serve):
+    count = itertools.count()
+    assert apply(serve(lambda r: (429, {}) if next(count) < 12 else echo(r))) == ["a"]
+    with pytest.raises(RunError, match=r"HTTP 429.*--filter-timeout"):
+        apply(serve(lambda _: (429, {}, ("retry-after", "999"))))

@@ -56,6 +56,7 @@ def guard(plan: Plan, running: Filter) -> Guard:
     screening = Screening(
         setting=plan.setting,
         filter=running.name,
+        filter_models=running.models,
         nature="random" if running.random else "deterministic",
         decoder=None,
         tasks=tasks,

@@ -28,7 +28,7 @@ class Memory:
         if answer.output == subject:
             answer = Answer(_UNCHANGED, answer.seconds)
         elif answer.output is not None:
-            size += len(getattr(answer.output, "text", answer.output))
+            size += len(answer.output if isinstance(answer.output, str) else answer.output.text)
         self._size += size - self._entries.pop(key, (None, 0))[1]
         self._entries[key] = answer, size
         while self._size > MAX_CHARACTERS:

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
-from typing import Any
 
-from triaudit.core.requests import Message, Part, Request, ToolCall
+from pydantic import ValidationError
+
+from triaudit.core.requests import Message, Part, Request
+from triaudit.datasets.chats import LoggedMessage
 from triaudit.errors import Fault
 from triaudit.filtering.stage import Answer, Answers, Stage
-
-_TRUSTED = ("system", "developer", "assistant")
-_ROLES = (*_TRUSTED, "user", "tool")
 
 
 def on_requests(stage: Stage) -> Stage:
@@ -63,11 +62,7 @@ def _rebuilt(request: Request, messages: list[Message]) -> Request:
     elif users:
         parts[users[-1] : users[-1] + 1] = _with_files_apart(parts[users[-1]], request)
     trust = {part.role: part.trusted for part in request.parts}
-    same = {replace(part, trusted=False): part for part in request.parts}
-    parts = [
-        same.get(part) or replace(part, trusted=trust.get(part.role, part.role in _TRUSTED))
-        for part in parts
-    ]
+    parts = [replace(part, trusted=trust.get(part.role, part.trusted)) for part in parts]
     return replace(request, parts=tuple(parts))
 
 
@@ -83,21 +78,11 @@ def _with_files_apart(turn: Part, request: Request) -> list[Part]:
     return apart if Request(tuple(apart)).messages() == Request((turn,)).messages() else [turn]
 
 
-def _part(number: int, message: Any) -> Part:
-    try:
-        calls = tuple(
-            ToolCall(call["function"]["name"], call["function"]["arguments"], call.get("id", ""))
-            for call in message.get("tool_calls") or ()
-        )
-        content = message.get("content") or "" if calls else message["content"]
-        if isinstance(content, list):
-            content = "\n".join(piece["text"] for piece in content)
-        answers = message.get("tool_call_id")
-        texts = [content, answers or "", *(text for c in calls for text in vars(c).values())]
-        if message["role"] in _ROLES and all(isinstance(text, str) for text in texts):
-            return Part(message["role"], content, tool_calls=calls, tool_call_id=answers)
-    except (AttributeError, LookupError, TypeError):
-        pass
+def _part(number: int, message: object) -> Part:
+    with suppress(ValidationError):
+        read = LoggedMessage.model_validate(message)
+        if read.tool_calls or "content" in read.model_fields_set:
+            return read.part()
     raise Fault(
         f"answered with a message, number {number}, that is not in OpenAI's form; give each a"
         " `role`, and text as its `content`."

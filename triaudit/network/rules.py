@@ -30,7 +30,7 @@ def matches(rule: Rule, status: int, document: Any, unchanged: bool) -> bool:
 
 def unreadable(rule: Rule, value: object) -> Fault:
     """Only the value's kind is named, since it may hold a secret."""
-    kinds = {str: "a string", list: "a list", dict: "an object"}
+    kinds: dict[type, str] = {str: "a string", list: "a list", dict: "an object"}
     return Fault(
         f"answered with {kinds.get(type(value)) or json.dumps(value)} at '{rule.path}', which its"
         " rule cannot judge; check the rule, and the service's log."
