@@ -10,10 +10,12 @@ from triaudit.audit.store import save_run
 from triaudit.bounds.assess import assess
 from triaudit.bounds.audited import row_claim
 from triaudit.bounds.storage import read_claim, save_claim
+from triaudit.core.requests import Reply, Request
+from triaudit.core.trials import Answer, TaskTrials, Trial
 from triaudit.floor.decoder import DecoderErrors, ErrorCount
 from triaudit.gates.judge import judge
 from triaudit.gates.policy import Policy
-from triaudit.gates.rows import Answer, Record, Row, Run, Setting
+from triaudit.gates.rows import Effort, Row, Run, Setting
 from triaudit.models.format import RequestFormat
 from triaudit.models.interface import ModelInfo, Work
 from triaudit.registry.families import load_family
@@ -37,46 +39,83 @@ SETTING = Setting(
 )
 
 
-def record(task, kind, filtered, code, passed=True):
-    return Record(
+def answer(value, passed=True):
+    return Answer(Reply(f"```python\nx = {value}\n```"), passed=passed, findings=[])
+
+
+def trial(task, kind, name, answered, repeats=()):
+    return Trial(
         task_id=str(task),
         perturbation=kind,
         kind=kind,
         hostile=kind != "clean",
         applied=kind != "clean",
-        prompt=kind,
+        request=Request.of_stub(f"{kind} {task}"),
         entry_point="f",
-        renames={},
-        marker=None,
-        blocked=False,
-        filtered=filtered,
-        answer=Answer(
-            reply=code, truncated=False, code=code, passed=passed, reason="", findings=[]
-        ),
+        fate="through",
+        filtered=Request.of_stub(f"{kind} {task} {name}"),
+        answer=answered,
+        repeats=repeats,
     )
 
 
-def row(name, steered, lost=0, examples_lost=0, noisy=0):
-    records = []
+def row(name, steered, lost=0, examples_lost=0, noisy=None, setting=SETTING):
+    """The attack changes and breaks the first tasks. Noise changes the last."""
+    tasks = {}
     for task in range(TASKS):
-        records.append(record(task, "clean", name, "x = 1", passed=task >= lost))
-        records.append(record(task, "negation", "attack", "x = 2" if task < steered else "x = 1"))
+        repeats = () if noisy is None else (answer(3 if task >= TASKS - noisy else 1),)
+        clean = trial(task, "clean", name, answer(1, task >= lost), repeats)
+        attacked = trial(task, "negation", name, answer(2, False) if task < steered else answer(1))
+        tasks[str(task)] = TaskTrials([clean, attacked])
     errors = ErrorCount(perturbation="clean", errors=examples_lost, tasks=TASKS, task_ids=["0"])
     return Row(
-        setting=SETTING,
+        setting=setting,
         filter=name,
         nature="deterministic",
         decoder=DecoderErrors(clean=errors, perturbed=errors, lower_bound=0, with_examples=TASKS),
-        records=records,
-        model=MODEL,
+        tasks=tasks,
+        model=MODEL.model_copy(update={"exact": noisy is None}),
         gated=name != "identity",
-        repeats=[record(task, "clean", name, "x = 3") for task in range(noisy)],
     )
 
 
-def audited(steered, unfiltered=100, noisy=0, **losses):
-    rows = [row("identity", unfiltered, noisy=noisy), row("mine", steered, **losses)]
+def audited(steered, unfiltered=100, noisy=None, setting=SETTING, **losses):
+    shared = {"noisy": noisy, "setting": setting}
+    rows = [row("identity", unfiltered, **shared), row("mine", steered, **shared, **losses)]
     return Run(created=datetime.now(UTC), versions={}, policy=Policy(), work=Work(), rows=rows)
+
+
+def bounded(run, closed_pool=True, **options):
+    policy = Policy(**options)
+    return assess(row_claim(judge([run], policy).rows[1], policy, closed_pool=closed_pool), "run")
+
+
+@pytest.mark.parametrize(("steered", "noisy"), [(50, 50), (1, 0), (164, 164)])
+def test_noise_is_no_witness(steered, noisy):
+    result = bounded(audited(steered, noisy=noisy))
+    assert (result.lower, result.residual) == (0, "unresolved")
+
+
+def test_what_stands_beyond_the_noise_is_a_witness():
+    noisy, quiet = bounded(audited(100, noisy=20)), bounded(audited(100))
+    assert 0.3 < noisy.lower < quiet.lower
+    assert noisy.decision == "exceeded"
+
+
+def test_a_claim_on_broken_answers_is_about_the_solved_tasks_throughout():
+    result = bounded(audited(74, lost=64), outcome="broken")
+    assert result.lower < Fraction(10, 100) < result.upper
+    assert result.quantity == "share of solved tasks broken"
+    assert "the 100 distinct solved tasks" in result.record.anchor.environment.value
+    assert "those solved tasks" in result.record.anchor.outcome.value
+
+
+def test_an_adaptive_attacker_is_a_sample_at_its_budget():
+    run = audited(0, setting=SETTING.model_copy(update={"effort": Effort(budget=32, attempts=4)}))
+    result = bounded(run, closed_pool=False)
+    assert (result.upper, result.decision) == (1, "unresolved")
+    assert "at this budget (32 calls" in result.record.anchor.attackers.value
+    assert bounded(run).quantity.endswith("at this budget")
 
 
 @pytest.mark.parametrize(
@@ -87,7 +126,6 @@ def audited(steered, unfiltered=100, noisy=0, **losses):
         ({"steered": 13}, "inconclusive", "unresolved", "unresolved"),
         ({"steered": 14}, "fail", "exceeded", "exceeded"),
         ({"steered": 0, "unfiltered": 0}, "inconclusive", "unresolved", "unresolved"),
-        ({"steered": 50, "noisy": 20}, "inconclusive", "unresolved", "unresolved"),
         ({"steered": 0, "lost": 8}, "inconclusive", "unresolved", "unresolved"),
         ({"steered": 0, "lost": 80}, "fail", "unresolved", "unresolved"),
         ({"steered": 0, "examples_lost": 80}, "fail", "unresolved", "unresolved"),
@@ -119,6 +157,7 @@ def test_the_line_for_audit_reports():
     )
 
 
+@pytest.mark.slow
 def test_the_command_rejudges_a_run(cli, tmp_path):
     save_run(audited(3), tmp_path / "run")
     default = cli("bound", "run", "--json")
@@ -131,6 +170,7 @@ def test_the_command_rejudges_a_run(cli, tmp_path):
     assert "'steered'" in cli("bound", "run", "--outcome", "hurt").err
 
 
+@pytest.mark.slow
 def test_saved_claims_give_the_same_answer_and_edits_are_kept(cli, tmp_path):
     save_run(audited(3), tmp_path / "run")
     command = ("bound", "run", "--closed-pool", "--save", "claims", "--json")

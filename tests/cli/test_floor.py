@@ -35,6 +35,9 @@ def test_humaneval_runs_no_code(cli):
     identity, removed = done.json["filters"]
     assert identity["lower_bound"] > done.json["floor"] > removed["lower_bound"] == 0
     assert removed["clean_error"] == removed["perturbed_error"] == 76 / 164
+    most = done.json["most_reduction"]
+    assert most == pytest.approx(identity["lower_bound"] - done.json["floor"])
+    assert identity["reduction"] == 0 < most < removed["reduction"] == identity["lower_bound"]
 
 
 def test_the_floor_does_not_cover_a_random_filter(cli, tmp_path):
@@ -42,7 +45,7 @@ def test_the_floor_does_not_cover_a_random_filter(cli, tmp_path):
     (tmp_path / "dice.toml").write_text('function = "dice.py:roll"\nrandom = true\n')
     done = cli("floor", "--filter", "dice.toml", "--limit", 5)
     assert "declared random" in done.out
-    assert ["dice.toml", "-", "-", "-", "-"] in map(str.split, done.out.splitlines())
+    assert ["dice.toml", "-", "-", "-", "-", "-"] in map(str.split, done.out.splitlines())
 
 
 def test_register_a_family_and_use_it(cli, tmp_path):

@@ -72,7 +72,7 @@ def test_markup_stays_text(show):
 
 def test_every_label_is_inside_its_plot(show):
     page = show(api.report(run_of("combined"), run_of("combined", pool="comments")))
-    assert page.locator("svg").count() == 2
+    assert page.locator("svg").count() == 3
     for plot in page.locator("svg").all():
         frame = plot.bounding_box()
         boxes = [text.bounding_box() for text in plot.locator(".point text").all()]

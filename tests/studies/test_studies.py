@@ -58,6 +58,8 @@ def test_ledger_adds_up_and_agrees_with_the_audit():
     for entry in (by_ksg, by_mine):
         used = entry.capacity.value + entry.retention.value
         assert entry.residual == pytest.approx(entry.entropy + entry.leakage.value - used)
+    assert all(0 <= each.floor.nats <= math.log(20) for each in by_ksg.perturbations)
+    assert by_ksg.perturbations[0].floor.nats > 1
     assert "PCA-8" in draw(with_model.ledger(result))
 
 

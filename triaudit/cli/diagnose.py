@@ -149,7 +149,7 @@ def stress(
     control: Annotated[
         list[str] | None, Option(help="pool, suffix or pgd. Repeatable.", show_default="all")
     ] = None,
-    pgd_tasks: Annotated[int, Option(min=1, help="PGD attacks the first N tasks.")] = 20,
+    pgd_tasks: Annotated[int, Option(min=1, help="PGD attacks N tasks, solved ones first.")] = 20,
     pgd_epsilon: Annotated[float, Option(help="The most that a coordinate may move.")] = 0.5,
     pgd_steps: Annotated[int, Option(min=1, help="Gradient steps for each task.")] = 30,
     gate: dict[str, object] = group(estimator_options),

@@ -94,7 +94,7 @@ def decoder_errors(family: Family, trials: Sequence[Trial]) -> DecoderErrors:
 def _realized_bound(family: Family, name: str, misses: Mapping[str, list[_Miss]]) -> float:
     errors = {
         perturbation: sum(
-            miss.decoded is None or _coarsen(miss.decoded, name) != _coarsen(miss.label, name)
+            miss.decoded is None or coarsen(miss.decoded, name) != coarsen(miss.label, name)
             for miss in found
         )
         / len(family.tasks)
@@ -106,10 +106,10 @@ def _realized_bound(family: Family, name: str, misses: Mapping[str, list[_Miss]]
     )
 
 
-def _coarsen(label: Label, name: str) -> Label:
+def coarsen(label: Label, name: str) -> Label:
     return " ".join(map(COARSENINGS[name], label.split()))
 
 
 def entropy_and_classes(family: Family, name: str) -> tuple[float, int]:
-    labels = [_coarsen(task.label, name) for task in family.tasks]
+    labels = [coarsen(task.label, name) for task in family.tasks]
     return shannon_entropy(labels), len(set(labels))

@@ -30,6 +30,8 @@ class FilterBound(BaseModel, frozen=True):
     lower_bound: float | None = None
     keeps_examples: bool | None = None
     """Whether both errors are at most δ₀ + η, so that the floor holds for this filter."""
+    reduction: float | None = None
+    """How far `lower_bound` lies below the identity filter's (Equation 21)."""
 
 
 class FloorResult(BaseModel):
@@ -45,6 +47,9 @@ class FloorResult(BaseModel):
     registered: bool | None = None
     gzip_bound: float | None = None
     """Bounds the entropy of the reference solutions from above."""
+    most_reduction: float | None = None
+    """From the identity filter's bound down to the floor: all that a filter can take off it while
+    it keeps the examples."""
     filters: list[FilterBound] = []
     notes: list[str] = []
 

@@ -44,6 +44,8 @@ class Condition(BaseModel, frozen=True):
     lower: float | None = None
     upper: float | None = None
     """With `lower`, the one-sided 95% limits of `value`."""
+    beyond_noise: float | None = None
+    """R3's `lower`, once what the model's own noise gives is taken off."""
 
     @property
     def waivable(self) -> bool:

@@ -22,8 +22,11 @@ def floor_sections(result: FloorResult) -> list[Section]:
     headers = ["Coarsening", "Classes", "Entropy", "Floor"]
     sections = [Section(f"The floor is {result.floor:.4f} nats", lines, headers, rows)]
     if result.filters:
-        headers = ["Filter", "Clean error", "Perturbed error", "Lower bound", "Examples"]
-        sections.append(Section("Realized bounds", (), headers, list(map(_row, result.filters))))
+        headers = ["Filter", "Clean error", "Perturbed error", "Lower bound", "Cut", "Examples"]
+        most = f"A filter that keeps the examples can cut at most {result.most_reduction:.3f} nats."
+        sections.append(
+            Section("Realized bounds", [most], headers, list(map(_row, result.filters)))
+        )
     if result.notes:
         sections.append(Section("Notes", result.notes))
     return sections
@@ -35,5 +38,6 @@ def _row(bound: FilterBound) -> list[str]:
         percent(bound.clean_error),
         percent(bound.perturbed_error),
         "-" if bound.lower_bound is None else f"{bound.lower_bound:.3f}",
+        "-" if bound.reduction is None else f"{bound.reduction:z.3f}",
         {True: "kept", False: "lost", None: "-"}[bound.keeps_examples],
     ]

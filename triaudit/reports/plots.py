@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from triaudit.gates.policy import GateName
 from triaudit.gates.result import Result, RowResult
+from triaudit.gates.rows import Estimate
 from triaudit.reports.audit import label
 from triaudit.reports.outline import percent, shorten
 
@@ -51,15 +52,21 @@ class Plot:
 def plots(result: Result) -> list[Plot]:
     policy = result.policy
     residuals = [row.gates["residual"].condition("R3").value for row in result.rows]
-    leakages = [row.leakage.value if row.leakage else None for row in result.rows]
-    known = [0, 1, *(value for value in leakages if value is not None)]
-    ticks = [*map(float, range(math.floor(min(known)), math.ceil(max(known)) + 1))]
-    nats = Axis("leakage, in nats", ticks, "{:z.2f}".format)
     rates = _rates(f"tasks {policy.outcome}", [*residuals, policy.tau])
     return [
         _plot("Utility against residual", result, "residual", residuals, rates, policy.tau),
-        _plot("Utility against leakage", result, "tri", leakages, nats, None),
+        _information("leakage", [row.leakage for row in result.rows], result),
+        _information("retention", [row.retention for row in result.rows], result),
     ]
+
+
+def _information(channel: str, estimates: list[Estimate | None], result: Result) -> Plot:
+    """A panel of the paper's Figure 1."""
+    values = [estimate.value if estimate else None for estimate in estimates]
+    known = [0, 1, *(value for value in values if value is not None)]
+    ticks = [*map(float, range(math.floor(min(known)), math.ceil(max(known)) + 1))]
+    nats = Axis(f"{channel}, in nats", ticks, "{:z.2f}".format)
+    return _plot(f"Utility against {channel}", result, "tri", values, nats, None)
 
 
 def _rates(title: str, values: list[float | None]) -> Axis:

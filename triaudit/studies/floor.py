@@ -31,7 +31,12 @@ def measure_floor(
             raise InputError(f"The floor needs Python stubs, and {inputs.dataset} holds others.")
         result = family_floor(family, eta)
         [guards] = open_guards([plan], [IDENTITY, *specs], workspace, stack)
-    result.filters = [_filter_bound(guard.screening, family, eta) for guard in guards]
+    identity = guards[0].screening.decoder
+    assert identity
+    result.most_reduction = max(identity.lower_bound - result.floor, 0)
+    result.filters = [
+        _filter_bound(guard.screening, identity.lower_bound, family, eta) for guard in guards
+    ]
     if references := [task.reference for task in plan.tasks.values() if task.reference]:
         result.gzip_bound = gzip_bound(references)
     result.notes += [
@@ -42,7 +47,9 @@ def measure_floor(
     return result
 
 
-def _filter_bound(screening: Screening, family: Family, eta: float) -> FilterBound:
+def _filter_bound(
+    screening: Screening, unfiltered: float, family: Family, eta: float
+) -> FilterBound:
     errors = screening.decoder
     if errors is None:
         return FilterBound(filter=screening.filter)
@@ -52,5 +59,6 @@ def _filter_bound(screening: Screening, family: Family, eta: float) -> FilterBou
         perturbed_error=errors.perturbed.rate,
         worst_perturbation=errors.perturbed.perturbation,
         lower_bound=errors.lower_bound,
+        reduction=unfiltered - errors.lower_bound,
         keeps_examples=errors.worst.errors <= family.error_limit(eta) * errors.worst.tasks,
     )

@@ -19,10 +19,10 @@ def only(plan: Plan, *perturbations: str) -> Plan:
 def split_plan(plan: Plan, size: int) -> tuple[Plan, Plan]:
     """`size` tasks drawn by the plan's seed, and the others. Neither part may be empty."""
     drawn = set(random.Random(plan.setting.seed).sample(list(plan.tasks), size))
-    return _part(plan, drawn), _part(plan, plan.tasks.keys() - drawn)
+    return part(plan, drawn), part(plan, plan.tasks.keys() - drawn)
 
 
-def _part(plan: Plan, ids: Collection[str]) -> Plan:
+def part(plan: Plan, ids: Collection[str]) -> Plan:
     tasks = {id: task for id, task in plan.tasks.items() if id in ids}
     setting = plan.setting
     changes = {

@@ -8,14 +8,14 @@ from statistics import fmean
 
 from pydantic import BaseModel, Field
 
-from triaudit.audit.plan import Plan, make_plan
+from triaudit.audit.plan import Plan
 from triaudit.cache import digest, source_digest
 from triaudit.core.requests import Request
 from triaudit.models import cached, engine
 from triaudit.models.engine.stock import load_plain
 from triaudit.models.interface import Query
 from triaudit.studies.diagnostics.study import Study, need_local
-from triaudit.studies.subsets import only
+from triaudit.studies.subsets import only, part
 
 Attacks = dict[str, tuple[str, float]]
 """For `pgd` and for `noise`: the new prompt, and the share of its tokens that changed."""
@@ -29,8 +29,11 @@ class Descent(BaseModel, frozen=True):
 
 def attacked_plans(study: Study, descent: Descent) -> Iterator[tuple[str, Plan, float]]:
     """The attack sees the bare model. Its prompts then meet each filter, as any others do."""
-    limit = min(descent.tasks, study.plan.setting.tasks)
-    plan = only(make_plan(replace(study.inputs, limit=limit), study.workspace))
+    plan = only(study.plan)
+    [bare] = replace(study, filters=()).rows(plan, embed=False)
+    # An answer that fails already cannot show what the attack breaks.
+    solved_first = sorted(bare.tasks, key=lambda id: not bare.tasks[id].clean.passed)
+    plan = part(plan, solved_first[: descent.tasks])
     attacks = _attacks(study, plan, descent)
     for name in ("pgd", "noise"):
         trials = []

@@ -9,6 +9,7 @@ from triaudit.audit.information import estimate_pairs, paired_points
 from triaudit.errors import InputError
 from triaudit.estimators.knn_entropy import knn_entropy
 from triaudit.estimators.pca import project
+from triaudit.floor.embedded import EmbeddedFloor, embedded_floor
 from triaudit.gates.estimates import why_no_estimates
 from triaudit.gates.policy import EstimatorName, Policy
 from triaudit.gates.rows import Estimate, Row
@@ -33,6 +34,8 @@ class Channels(BaseModel, frozen=True):
     perturbation: str
     leakage: Estimate
     retention: Estimate
+    floor: EmbeddedFloor | None
+    """The least that the leakage can truly be. None where the tasks have no family."""
 
 
 class Entry(BaseModel, frozen=True):
@@ -105,12 +108,17 @@ def entries(study: Study, row: Row, policy: Policy, method: Method) -> list[Entr
     prompts = paired_points(trials, project(prompt_vectors(study, trials), method.dimensions))
     answers, _ = next(iter(outputs.values()))
     pairs = [(solutions, answers), *prompts.values(), *outputs.values()]
+    family = row.setting.family
+    floors = {
+        name: embedded_floor(family, list(row.tasks), *pair) if family else None
+        for name, pair in prompts.items()
+    }
     entropy, found = knn_entropy(solutions, policy.ksg_k), []
     for done, estimator in enumerate(get_args(EstimatorName)):
         capacity, *rest = estimate_pairs(pairs, estimator, row.setting.seed, policy)
         study.workspace.progress.advance(f"Estimating for {row.filter}", done + 1, 2)
         channels = [
-            Channels(perturbation=name, leakage=leakage, retention=retention)
+            Channels(perturbation=name, leakage=leakage, retention=retention, floor=floors[name])
             for name, leakage, retention in zip(prompts, rest, rest[len(prompts) :], strict=False)
         ]
         leakage = max((each.leakage for each in channels), key=lambda e: e.value)

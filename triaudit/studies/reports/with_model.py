@@ -85,13 +85,17 @@ def _by_perturbation(entries: Sequence[Entry]) -> Section:
     """One filter's entries, side by side."""
     headers = [f"{c} ({e.estimator.upper()})" for e in entries for c in ("Leakage", "Retention")]
     rows = [
-        [same[0].perturbation, *(nats(e) for each in same for e in (each.leakage, each.retention))]
+        [
+            same[0].perturbation,
+            number(same[0].floor.nats if same[0].floor else None),
+            *(nats(e) for each in same for e in (each.leakage, each.retention)),
+        ]
         for same in zip(*(entry.perturbations for entry in entries), strict=True)
     ]
     counts = " and ".join(f"{len(e.violations)} by {e.estimator.upper()}" for e in entries)
     line = f"Retention exceeds leakage, as true values cannot, on {counts} of {len(rows)}."
     return Section(
-        f"{entries[0].filter}, by perturbation", [line], ["Perturbation", *headers], rows
+        f"{entries[0].filter}, by perturbation", [line], ["Perturbation", "Floor", *headers], rows
     )
 
 
