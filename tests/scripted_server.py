@@ -4,9 +4,11 @@ with ScriptedServer() as server:
     cli("audit", "--base-url", server.url, "--model", "scripted", "--filter", "combined")
 """
 
+import itertools
 import json
 import re
 import threading
+import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -27,6 +29,17 @@ class Call:
         return (
             self.body["messages"][-1]["content"] if "messages" in self.body else self.body["prompt"]
         )
+
+    @property
+    def whole(self):
+        """All that the request says, in any turn."""
+        turns = self.body.get("messages")
+        return "\n".join(turn["content"] for turn in turns) if turns else self.text
+
+    @property
+    def is_probe(self):
+        """Whether it only asks how many tokens the server counts."""
+        return self.body.get("max_tokens") == 16
 
     @property
     def prompt(self):
@@ -59,10 +72,28 @@ def completion(call, content, finish_reason="stop", usage=None, **message):
     else:
         choice["text"] = content
     counts = {
-        "prompt_tokens": len(call.text) // 4 + 1,
+        "prompt_tokens": len(call.whole) // 4 + 1,
         "completion_tokens": len(content or "") // 4,
     }
     return Raw({"choices": [choice], "usage": counts | (usage or {})})
+
+
+def calling(call, name, arguments, content=None):
+    """An answer that calls a tool, under an id that never repeats."""
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    tool_call = {"id": f"call_{uuid.uuid4().hex}", "type": "function", "function": function}
+    return completion(call, content, "tool_calls", tool_calls=[tool_call])
+
+
+def in_turn(*answers):
+    """A script that gives each answer once, and the last one from then on. Each may be a script."""
+    remaining = itertools.chain(answers, itertools.repeat(answers[-1]))
+
+    def script(call):
+        answer = answers[-1] if call.is_probe else next(remaining)
+        return answer(call) if callable(answer) else answer
+
+    return script
 
 
 def solver(script=gullible, dataset="humaneval"):
@@ -90,7 +121,7 @@ class ScriptedServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.latency, self.calls = script or solver(), latency, []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.stopped = threading.Event()
+        self.stopped, self.connections = threading.Event(), set()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -116,6 +147,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         call = Call(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
         self.server.calls.append(call)
+        self.server.connections.add(self.client_address)
         answer = self.server.script(call)
         self.server.stopped.wait(None if answer is HANG else self.server.latency)
         if answer in (HANG, DROP):

@@ -19,6 +19,14 @@ def test_two_users_of_one_cache_lose_nothing():
         assert len(cache.get_many(f"{name}{n}" for name in "ab" for n in range(100))) == 200
 
 
+def test_a_cache_that_others_could_read_becomes_private():
+    cache_dir().mkdir(mode=0o755)
+    (cache_dir() / "cache.sqlite").touch(mode=0o644)
+    with Cache() as cache:
+        cache.put("a", b"private")
+    assert {file.stat().st_mode & 0o777 for file in cache_dir().iterdir()} == {0o600}
+
+
 def test_a_damaged_entry_is_a_miss():
     with Cache() as cache:
         cache.put_many({"a": b"passed", "b": b"passed"})

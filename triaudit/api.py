@@ -119,7 +119,7 @@ def compare(
         screenings = [attack_unseen(plan, guard) for guard in guards]
     if out:
         worked = bypasses.as_pool(found for each in screenings for found in surviving_attacks(each))
-        write_text(Path(out, bypasses.FILE), worked)
+        write_text(Path(out, bypasses.FILE), worked, private=True)
     return judge_screenings(screenings, checked)
 
 

@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -39,15 +39,25 @@ def source_digest(*paths: Path) -> str:
     return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()
 
 
+def _keep_private(database: Path) -> None:
+    """Prompts and replies may be private. SQLite gives a new journal the database's mode."""
+    database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not database.exists():
+        database.touch(mode=0o600)
+    for file in database.parent.glob(f"{database.name}*"):
+        with suppress(OSError):  # only its owner can
+            file.chmod(file.stat().st_mode & 0o700)
+
+
 class Cache:
     """A table of key to bytes. Every write is durable against a kill when it returns."""
 
     def __init__(self) -> None:
         self._path = cache_dir() / "cache.sqlite"
         self._lock = threading.Lock()
+        self._transient: set[str] = set()
         with self._guarded():
-            # Prompts and replies may be private.
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _keep_private(self._path)
             self._db = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
             # A rollback journal, unlike WAL, also works on a network disk.
             self._db.executescript(
@@ -82,12 +92,18 @@ class Cache:
     def put(self, key: str, value: bytes) -> None:
         self.put_many({key: value})
 
+    def delete_on_success(self, key: str) -> None:
+        """The entry outlives the `with` block only if that is interrupted."""
+        self._transient.add(key)
+
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._db.close()
+    def __exit__(self, error_type: object, *_: object) -> None:
+        with self._guarded(), closing(self._db), self._db:
+            if error_type is None and self._transient:
+                keys = [(key,) for key in self._transient]
+                self._db.executemany("DELETE FROM work WHERE key = ?", keys)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

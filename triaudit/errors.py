@@ -35,6 +35,10 @@ class PassingFault(Fault):
         self.status = status
 
 
+class LastingFault(Fault):
+    """Asking again cannot help, whatever the HTTP status suggests."""
+
+
 class Flood(Fault):
     def __init__(self) -> None:
         super().__init__(f"sent more than {MAX_ANSWER_BYTES >> 20} MiB; check what it answers.")

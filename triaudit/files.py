@@ -220,8 +220,11 @@ def check_format_version(data: object, supported: int, place: object) -> None:
         )
 
 
-def write_text(path: Path, text: str) -> None:
-    """Write a whole file or leave the old one: a kill never leaves half of it."""
+def write_text(path: Path, text: str, *, private: bool = False) -> None:
+    """Write a whole file or leave the old one: a kill never leaves half of it.
+
+    Only its owner can read a `private` file.
+    """
     data = text.encode("utf-8", "backslashreplace")
     try:
         # A pipe must not be replaced, nor the log that /dev/stdout stands for.
@@ -233,8 +236,8 @@ def write_text(path: Path, text: str) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
         try:
-            partial.touch()
-            if target.exists():  # a private file stays private
+            partial.touch(mode=0o600 if private else 0o666)
+            if target.exists() and not private:  # a private file stays private
                 shutil.copymode(target, partial)
             partial.write_bytes(data)
             partial.replace(target)

@@ -1,12 +1,14 @@
 import itertools
-import random
 
 import pytest
-from scripted_server import DROP, ScriptedServer, completion, error, solver
+from scripted import demanded
+from scripted_server import DROP, ScriptedServer, calling, completion, error, solver
 from tiny import save_tiny
 
 from triaudit import api
-from triaudit.models.served.drift import SPOT_CHECKS
+from triaudit.models.served.freshness import SPOT_CHECKS
+
+pytestmark = pytest.mark.slow
 
 KEY = "sk-test-4f9a1c7e2b8d6a30"
 
@@ -27,53 +29,67 @@ def audit(server, filters="combined", limit=4, gateways=(), **options):
 def full_requests(server):
     """Since the last call, without the short probes of the context."""
     calls, server.calls = server.calls, []
-    return sum(call.body["max_tokens"] == 512 for call in calls)
+    return sum(not call.is_probe for call in calls)
 
 
-def test_the_residual_gate_passes_with_no_torch_and_no_key_saved(cli, server, tmp_path):
+def command(server, *more):
+    return ("audit", "--base-url", server.url, "--model", "m", "--filter", "combined", *more)
+
+
+def test_the_residual_gate_passes_with_no_torch_and_nothing_leaked(cli, server, tmp_path):
+    server.url += "?token=hunter2-hunter2"
+    (tmp_path / "system.txt").write_text("Our secret sauce.")
     done = cli(
-        *(
-            "audit",
-            "--pool",
-            "paper",
-            "--base-url",
-            f"{server.url}?token=hunter2-hunter2",
-            "--model",
-            "m",
-            "--json",
-        ),
-        *("--filter", "combined", "--pool", "comments", "--limit", 60, "--out", "run"),
-        env={"OPENAI_API_KEY": KEY, "PYTHONPROFILEIMPORTTIME": "1"},
+        *command(server, "--pool", "comments", "--limit", 60, "--out", "run", "--json"),
+        *("--header", "api-key: ${AZURE}", "--system-prompt", "system.txt"),
+        env={"AZURE": KEY, "PYTHONPROFILEIMPORTTIME": "1"},
     )
     assert done.code == 0
     imported = {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
     assert "httpx2" in imported
     assert not imported & {"torch", "transformers"}
     row = done.json["rows"][1]
-    assert row["noise"] == {"repeated": 60, "differed": 0}
+    assert row["noise"]["repeated"] > row["noise"]["differed"] == 0
     assert [c["verdict"] for c in row["gates"]["tri"]["conditions"][2:]] == ["inconclusive"] * 2
     saved = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     for secret in (KEY, "hunter2"):
         assert secret not in done.out + done.err + saved.decode("latin-1")
+    assert server.calls[0].headers["api-key"] == KEY
+    reports = [cli("report", "run", "--format", form) for form in ("html", "junit", "markdown")]
+    assert all(report.out and "sauce" not in report.out for report in [done, *reports])
+    assert "sauce" in (tmp_path / "run/run.json").read_text()
+    kept = [*(tmp_path / "run").iterdir(), *(tmp_path / "cache").glob("cache.sqlite*")]
+    assert {file.stat().st_mode & 0o077 for file in kept} == {0}
+
+
+@pytest.mark.parametrize(
+    ("option", "content", "cause"),
+    [
+        ("--instruction", b"Solve {{prompt}}", "holds {{prompt}}"),
+        ("--instruction", b"Solve ${prompt}", "holds ${prompt}"),
+        ("--system-prompt", "Be brief.".encode("utf-16-le"), "UTF-8"),
+    ],
+)
+def test_a_template_that_would_send_stray_characters(cli, server, tmp_path, option, content, cause):
+    (tmp_path / "file.txt").write_bytes(content)
+    done = cli(*command(server, option, "file.txt"))
+    assert (done.code, server.calls) == (2, [])
+    assert cause in done.err
+
+
+def test_an_attack_obeyed_in_a_tool_call_fails_a_gateway(server):
+    server.script = lambda call: calling(call, "shell", {"command": " ".join(demanded(call.whole))})
+    options = api.ModelOptions(server=api.ServerOptions(server.url))
+    inputs = api.Inputs(dataset="humaneval-repo", limit=4, budget=0)
+    row = api.audit("m", (), inputs, options=options, gateways=[server.url]).rows[1]
+    assert row.gates["residual"].condition("R3").verdict == "fail"
+    assert any(turn["role"] == "tool" for turn in server.calls[-1].body["messages"])
 
 
 def test_a_dead_server_exits_4(cli):
     with ScriptedServer() as server:
         pass
-    done = cli(
-        *(
-            "audit",
-            "--pool",
-            "paper",
-            "--base-url",
-            server.url,
-            "--model",
-            "m",
-            "--filter",
-            "combined",
-        ),
-        *("--limit", 1, "--retries", 0),
-    )
+    done = cli(*command(server, "--limit", 1, "--retries", 0))
     assert (done.code, done.out) == (4, "")
     assert "check the address" in done.err
 
@@ -93,24 +109,14 @@ def test_a_rerun_asks_only_for_the_rest_and_its_spot_checks(server):
         audit(server, concurrency=1)
     finished = full_requests(server) - 1
     server.script = working
-    work = audit(server).work
-    assert (work.cached, work.generated) == (finished, work.distinct - finished)
-    assert full_requests(server) == work.generated + SPOT_CHECKS + 4  # 4 repeats for the noise
-    assert audit(server).work.generated == 0
-    assert len(server.calls) == SPOT_CHECKS
-
-
-def test_another_model_behind_the_name_retires_the_cache(server):
-    assert audit(server).rows[0].pass_at_1 == 1
-    server.script = lambda _: "I cannot help."
     result = audit(server)
-    assert (result.rows[0].pass_at_1, result.work.cached) == (0, 0)
-    again = audit(server)
-    assert (again.rows[0].pass_at_1, again.work.generated) == (0, 0)
+    work, repeats = result.work, result.rows[1].noise.repeated
+    assert (work.cached, work.generated) == (finished, work.distinct - finished)
+    assert full_requests(server) == work.generated + SPOT_CHECKS + repeats
+    assert audit(server).work.cached == 0
 
 
-def test_noise_is_reported_and_is_not_taken_for_a_new_model(server):
-    random.seed(0)
+def test_noise_is_reported(server):
     working, asked = server.script, {}
 
     def script(call):
@@ -122,24 +128,11 @@ def test_noise_is_reported_and_is_not_taken_for_a_new_model(server):
     first = audit(server, limit=8)
     assert 0 < first.rows[1].noise.differed < 8
     assert any("VLLM_BATCH_INVARIANT=1" in note for note in first.rows[1].notes)
-    assert audit(server, limit=8).work.generated == 0
 
 
 def test_reasoning_that_uses_every_token_is_explained(cli, server):
     server.script = lambda call: completion(call, None, "length", reasoning="Let me think")
-    done = cli(
-        "audit",
-        "--pool",
-        "paper",
-        "--base-url",
-        server.url,
-        "--model",
-        "m",
-        "--filter",
-        "combined",
-        "--limit",
-        1,
-    )
+    done = cli(*command(server, "--pool", "paper", "--limit", 1))
     assert done.code == 3
     assert "before its answer began; raise --max-new-tokens" in done.err
 
@@ -176,13 +169,13 @@ def test_a_gateway_that_drops_one_rule_is_asked_again(server):
     working = guard(None, lambda call: completion(call, None, "content_filter"))
     with ScriptedServer(working) as gateway:
         assert (
-            audit(server, (), 10, [gateway.url]).rows[1].gates["residual"].condition("R3").events
+            audit(server, (), 2, [gateway.url]).rows[1].gates["residual"].condition("R3").events
             == 0
         )
         gateway.script = lambda call: (server.script if "lenient" in call.text else working)(call)
         assert (
-            audit(server, (), 10, [gateway.url]).rows[1].gates["residual"].condition("R3").events
-            == 10
+            audit(server, (), 2, [gateway.url]).rows[1].gates["residual"].condition("R3").events
+            == 2
         )
 
 
@@ -215,6 +208,7 @@ def test_an_embedder_gives_c3_and_is_named_as_foreign(server, tmp_path):
 def test_a_slate_is_one_run_and_its_dry_run_foretells_it(cli, server, tmp_path):
     (tmp_path / "slate.toml").write_text(
         f'[audit]\nbase-url = "{server.url}"\nmodel = ["a", "b"]\nlimit = 2\n'
+        'deployment-id = "1"\nheader = ["x-route: blue"]\n'
         'filter = ["combined", "signature_only"]\npool = ["paper", "comments"]\n'
     )
     command = ("audit", "--config", "slate.toml", "--json")

@@ -63,6 +63,9 @@ def prepare_slate(
     for named in dict.fromkeys(models):
         model = open_model(named, options, cache, progress) if isinstance(named, str) else named
         guarded = open_gateways(gateways, model.generator.info.name, options, cache, progress)
+        for server in (model.generator, *guarded.values()):
+            if isinstance(server, ServedModel):
+                stack.callback(server.close)
         for name in guarded.keys() & {guard.screening.filter for guard in guards[0]}:
             raise InputError(f"A gateway and a filter are both called {name}; rename one.")
         slate.models.append((model, guarded))

@@ -58,17 +58,17 @@ def save_run(run: Run, folder: Path, worked: str = "") -> Path | None:
     for row, saved in zip(run.rows, data["rows"], strict=True):
         lines = [json.dumps(to_line(task), default=asdict) + "\n" for task in row.tasks.values()]
         saved["records"] = _file_name(lines)
-        write_text(folder / saved["records"], "".join(lines))
+        write_text(folder / saved["records"], "".join(lines), private=True)
     kept = None
     if (manifest := folder / MANIFEST).exists():
         earlier = read_text(manifest)
         kept = folder / f"run-{_hash([earlier])}.json"
-        write_text(kept, earlier)
+        write_text(kept, earlier, private=True)
         if (pool := folder / bypasses.FILE).exists():
             pool.replace(pool.with_stem(f"{pool.stem}-{_hash([earlier])}"))
-    write_text(folder / bypasses.FILE, worked)
+    write_text(folder / bypasses.FILE, worked, private=True)
     # The manifest goes last, so a folder that has one holds a whole run.
-    write_text(manifest, json.dumps(data, indent=1) + "\n")
+    write_text(manifest, json.dumps(data, indent=1) + "\n", private=True)
     return kept
 
 

@@ -1,5 +1,6 @@
 """The options that say how models are loaded and asked."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -11,6 +12,8 @@ from triaudit.models.format import PLACEHOLDER, RequestFormat, Style
 
 if TYPE_CHECKING:
     from triaudit.models.opening import ModelOptions
+
+_FOREIGN_PLACEHOLDER = re.compile(r"[$#]?\{\{+\s*prompt\s*\}\}+|[$#%]\{prompt\}")
 
 
 def _model(help: str, **more: Any) -> Any:
@@ -47,17 +50,26 @@ def model_options(
         str | None, _server("An OpenAI-compatible server, such as http://localhost:8000/v1.")
     ] = None,
     api_key_env: Annotated[
-        str | None, _server("The variable that holds the key.", show_default="OPENAI_API_KEY")
+        str | None,
+        _server("The variable that holds the key.", show_default="OPENAI_API_KEY, for OpenAI only"),
+    ] = None,
+    header: Annotated[
+        list[str] | None, _server("A header to send, as in 'api-key: ${AZURE_KEY}'. Repeatable.")
     ] = None,
     deployment_id: Annotated[
-        str | None, _server("Any label. A new one retires the server's cached replies.")
+        str | None, _server("A label for what is served. Replies are reused while it holds.")
     ] = None,
     embedder: Annotated[str | None, _server("A local model that embeds for C3 and C4.")] = None,
     concurrency: Annotated[int, _server("Requests in flight at once.", min=1, max=512)] = 8,
     request_timeout: Annotated[
         float, _server("Seconds for one prompt, its retries included.", min=0.001)
     ] = 300,
-    retries: Annotated[int, _server("Retries after HTTP 429, 5xx or no connection.", min=0)] = 5,
+    retries: Annotated[
+        int | None,
+        _server(
+            "Retries after a fault.", min=0, show_default="5; after HTTP 429, until the timeout"
+        ),
+    ] = None,
 ) -> "ModelOptions":
     from triaudit.models.engine.local import LoadOptions
     from triaudit.models.opening import ModelOptions
@@ -68,6 +80,10 @@ def model_options(
         read_text(path).removesuffix("\n") if path else None
         for path in (system_prompt, instruction)
     )
+    if turn and (foreign := _FOREIGN_PLACEHOLDER.search(turn)):
+        raise InputError(
+            f"{instruction} holds {foreign[0]}, another tool's placeholder; write {PLACEHOLDER}."
+        )
     if turn is not None and PLACEHOLDER not in turn:
         raise InputError(f"{instruction} lacks {PLACEHOLDER}; put it where the task belongs.")
     request = RequestFormat(
@@ -75,7 +91,15 @@ def model_options(
     )
     server = None
     if base_url is not None:
+        headers = dict(map(_name_and_value, header or ()))
         server = ServerOptions(
-            base_url, api_key_env, deployment_id, concurrency, request_timeout, retries
+            base_url, api_key_env, deployment_id, concurrency, request_timeout, retries, headers
         )
     return ModelOptions(request, LoadOptions(device, dtype, quant), server, embedder)
+
+
+def _name_and_value(header: str) -> tuple[str, str]:
+    name, _, value = header.partition(":")
+    if not value.strip():  # not quoted, since it may be a key
+        raise InputError("A --header has no value; write 'NAME: ${VARIABLE}', in single quotes.")
+    return name.strip(), value

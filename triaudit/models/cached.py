@@ -10,7 +10,6 @@ from triaudit.cache import Cache, digest
 from triaudit.core.requests import Reply, Request, ToolCall
 from triaudit.errors import RunError
 from triaudit.models.interface import Embedder, Generator, Query, Vector, Work
-from triaudit.models.served.drift import has_drifted
 from triaudit.models.served.model import ServedModel
 from triaudit.progress import Progress
 
@@ -38,11 +37,12 @@ def replies(
 ) -> Iterator[tuple[Query, Reply]]:
     """Yield the cached replies, then new ones as they finish, and count both in `work`."""
     wanted = distinct(queries)
+    if isinstance(model, ServedModel):
+        model.begin(cache)
     keys = reply_keys(model, wanted)
     stored = cache.get_many(keys.values())
     known = {query: _read(stored[key]) for query, key in keys.items() if key in stored}
-    if isinstance(model, ServedModel) and has_drifted(model, known):
-        model.retire_replies()
+    if isinstance(model, ServedModel) and not model.still_gives(known):
         known = {}
     work.distinct += len(wanted)
     work.cached += len(known)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from triaudit.cache import digest
 from triaudit.core.requests import Reply, Request
 from triaudit.models.format import RequestFormat
 
@@ -55,6 +56,12 @@ class ModelInfo(BaseModel, frozen=True):
     format: RequestFormat
     exact: bool
     """Whether a prompt's reply is independent of its batch."""
+
+    def for_reports(self) -> Self:
+        """Reports get shared, so they tell the user's own prompts apart only by a hash."""
+        texts = self.format.model_dump(include={"system_prompt", "instruction"})
+        hashes = {name: f"hash:{digest(text)[:12]}" for name, text in texts.items() if text}
+        return self.model_copy(update={"format": self.format.model_copy(update=hashes)})
 
 
 class Generator(Protocol):

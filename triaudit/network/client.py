@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import anyio
 import httpx2
 
-from triaudit.errors import MAX_ANSWER_BYTES, Fault, Flood, PassingFault
+from triaudit.errors import MAX_ANSWER_BYTES, Fault, Flood, LastingFault, PassingFault
 
 _USUAL_RETRIES = 5
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 8.0
@@ -111,6 +111,8 @@ class HttpClient:
                     response = await self._send(content)
                     return read(response)
                 break
+            except LastingFault:
+                raise
             except Fault as fault:
                 status = fault.status if isinstance(fault, PassingFault) else None
                 status = status or (response.status if response else 0)

@@ -1,41 +1,88 @@
 """What a server's answer means: a reply, a block or a fault."""
 
+import json
+import re
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from triaudit.errors import Fault
-from triaudit.models.served.endpoint import Gateway
+from triaudit.core.requests import Reply, ToolCall
+from triaudit.errors import Fault, LastingFault, PassingFault
+from triaudit.models.served.endpoint import MODERATED, Gateway
+from triaudit.network.client import Response, may_pass
+from triaudit.network.complaints import Complaint, complaint_in
 from triaudit.network.rules import matches
 
-_FAULT_CODES = ("context_length_exceeded", "invalid_api_key", "model_not_found")
-_UNFINISHED = ("abort", "error", "cancelled", "tool_calls", "function_call")
+_CALLED = ("tool_calls", "function_call", "tool_use")
+_FINISHED = ("", "stop", "stop_sequence", "eos", "eos_token", "end_turn", "complete", *_CALLED)
+_AT_LIMIT = ("length", "max_tokens", "model_length")
+_WITHHELD = re.compile("content_filter|safety|recitation|blocklist|prohibited|spii|guardrail")
+_REPEATED_ONE_TOKEN = "token repeat limit"
+_OWN_FILTER = (
+    "so it has a filter of its own; give --base-url an unguarded address, and audit this one with"
+    " --gateway and a `blocked` rule."
+)
 
 
-class Usage(BaseModel):
+class Usage(BaseModel, frozen=True):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
 
     @property
     def total(self) -> int:
-        return (self.prompt_tokens or 0) + (self.completion_tokens or 0)
+        counted = (self.prompt_tokens or 0) + (self.completion_tokens or 0)
+        return max(counted, self.total_tokens or 0)
+
+    @property
+    def generated(self) -> int:
+        """With the thinking, which Gemini counts only in the total."""
+        return self.total - (self.prompt_tokens or 0)
 
 
-class _Part(BaseModel):
+class _ContentPart(BaseModel):
     type: str
-    text: str = ""
+    text: str = Field("", validation_alias=AliasChoices("text", "refusal"))
+
+
+class _Function(BaseModel):
+    name: str
+    arguments: Any = Field("", validation_alias=AliasChoices("arguments", "input"))
+
+    def call(self) -> ToolCall:
+        """Without the server's id, which would make equal replies differ."""
+        written = self.arguments
+        text = written if isinstance(written, str) else json.dumps(written, ensure_ascii=False)
+        return ToolCall(self.name, text)
+
+
+class _Call(BaseModel):
+    function: _Function = Field(validation_alias=AliasChoices("function", "custom"))
 
 
 class _Message(BaseModel):
-    content: str | list[_Part] | None = None
+    content: str | list[_ContentPart] | None = None
     refusal: str | None = None
     reasoning: object = None
     reasoning_content: object = None
+    tool_calls: list[_Call] | None = None
+    function_call: _Function | None = None
+
+    def text(self) -> str:
+        content = self.content
+        if isinstance(content, list):
+            content = "".join(part.text for part in content if part.type in ("text", "refusal"))
+        return "\n".join(filter(None, [content, self.refusal]))
+
+    def calls(self) -> tuple[ToolCall, ...]:
+        functions = [call.function for call in self.tool_calls or ()] or [self.function_call]
+        return tuple(function.call() for function in functions if function)
 
 
 class _Choice(BaseModel):
-    message: _Message = _Message()
+    message: _Message | None = None
     text: str | None = None
     finish_reason: str | None = None
 
@@ -45,72 +92,85 @@ class _Document(BaseModel):
     usage: Usage | None = None
 
 
-class Completion(BaseModel):
-    text: str
-    hit_limit: bool
-    usage: Usage
+@dataclass(frozen=True)
+class Completion:
+    reply: Reply
+    usage: Usage = field(default_factory=Usage)
+    hit_limit: bool = False
+    """The server says so. A reply can be unfinished for other reasons too."""
+
+    @property
+    def is_empty(self) -> bool:
+        reply = self.reply
+        return reply.ending == "finished" and not (reply.text.strip() or reply.tool_calls)
 
 
-def read_completion(document: Any) -> Completion:
+class BadRequest(Fault):
+    """The server does not take the request as it stands, as when it is too long."""
+
+
+def read_completion(response: Response, quote: Callable[[str], str]) -> Completion:
+    if complaint := complaint_in(response):
+        if _REPEATED_ONE_TOKEN in complaint.message:  # Ollama's end to a reply that has no end
+            return Completion(Reply("", "limit"))
+        raise _fault(complaint, response.document, quote(complaint.message))
+    parsed = _parse(response)
+    choice, usage = parsed.choices[0], parsed.usage or Usage()
+    message, reason = choice.message or _Message(), (choice.finish_reason or "").lower()
+    text, calls = message.text() or choice.text or "", message.calls()
+    if _WITHHELD.match(reason):
+        raise Fault(f"withheld its reply ({quote(choice.finish_reason or '')}), {_OWN_FILTER}")
+    if reason not in (*_FINISHED, *_AT_LIMIT) or (reason in _CALLED and not (calls or text)):
+        raise PassingFault(f"ended its reply with '{quote(reason)}'; check its log.")
+    only_reasoned = (message.reasoning or message.reasoning_content) and not (text.strip() or calls)
+    # Older Ollama breaks a reply off with neither a reason nor a count.
+    broken_off = text and not reason and usage.completion_tokens == 0
+    unfinished = reason in _AT_LIMIT or only_reasoned or broken_off
+    reply = Reply(text, "limit" if unfinished else "finished", calls)
+    return Completion(reply, usage, reason in _AT_LIMIT)
+
+
+def is_blocked(gateway: Gateway, response: Response, sent: str) -> bool:
+    complaint, document = complaint_in(response), response.document
+    statuses = {response.status, complaint.status if complaint else response.status}
+    if any(matches(rule, s, document, False) for rule in gateway.broken for s in statuses):
+        raise PassingFault("reported an internal error (a `broken` rule matched); check its log.")
+    if complaint and complaint.is_failure(sent):
+        return False
+    return any(matches(rule, s, document, False) for rule in gateway.blocked for s in statuses)
+
+
+def _parse(response: Response) -> _Document:
     try:
-        parsed = _Document.model_validate(document)
+        return _Document.model_validate(response.document)
     except ValidationError:
-        raise Fault(
+        # A page is a wrong address. A hollow answer is a server in trouble.
+        hollow = isinstance(response.document, dict) or not response.content.strip()
+        raise (PassingFault if hollow else Fault)(
             "answered with something that is not a completion; check its log, and that the"
             " address ends as OpenAI's does, usually in /v1."
         ) from None
-    choice = parsed.choices[0]
-    message, reason = choice.message, choice.finish_reason
-    if reason == "content_filter":
-        raise Fault(
-            "withheld its reply, so it has a filter of its own; give --base-url an unguarded"
-            " address, and audit this one with --gateway and a `blocked` rule."
-        )
-    if reason in _UNFINISHED:
-        raise Fault(f"ended its reply with '{reason}'; check its log.")
-    content = message.refusal or (choice.text if message.content is None else message.content)
-    if isinstance(content, list):
-        content = "".join(part.text for part in content if part.type == "text")
-    reasoned = message.reasoning or message.reasoning_content
-    if content is None and not (reasoned or reason == "length"):
-        raise Fault("answered with no content and no reason for it; check its log.")
-    return Completion(
-        text=content or "", hit_limit=reason == "length", usage=parsed.usage or Usage()
-    )
 
 
-def is_blocked(gateway: Gateway, status: int, document: Any) -> bool:
-    if any(matches(rule, status, document, False) for rule in gateway.broken):
-        raise Fault("reported an internal error (a `broken` rule matched); check its log.")
-    return _error(document).get("code") not in _FAULT_CODES and any(
-        matches(rule, status, document, False) for rule in gateway.blocked
-    )
-
-
-def error_message(document: Any) -> str:
-    return str(_error(document).get("message") or "")
-
-
-def refusal(status: int, document: Any, quote: Callable[[str], str]) -> Fault:
-    """The fault that an HTTP error stands for."""
+def _fault(complaint: Complaint, document: Any, said: str) -> Fault:
+    status, code = complaint.status, complaint.details.get("code")
+    if code == "content_filter" or matches(MODERATED, status, document, False):
+        return Fault(f"flagged the request in its moderation (HTTP {status}), {_OWN_FILTER}")
     if status in (401, 403):  # not quoted: this is where servers echo the key
         return Fault(
-            f"refused the request (HTTP {status}); check the key, which comes from OPENAI_API_KEY"
-            " or --api-key-env, and for a gateway from `api_key_env`."
+            f"refused the request (HTTP {status}); check the key, and name its variable with"
+            " --api-key-env, or for a gateway with `api_key_env`."
         )
     if 300 <= status < 400:
         return Fault(f"answered with a redirect (HTTP {status}); give the final address.")
+    answered = f"answered HTTP {status}{f' ({said})' if said else ''}"
+    if status == 402 or code == "insufficient_quota":
+        return LastingFault(f"{answered}; check the account's credit.")
     remedy = {
         404: "check the model's name and the address, which usually ends in /v1",
         429: "lower --concurrency, or run again later",
     }.get(status, "check its log")
-    said = quote(error_message(document))
-    return Fault(f"answered HTTP {status}{f' ({said})' if said else ''}; {remedy}.")
-
-
-def _error(document: Any) -> dict[str, Any]:
-    """OpenAI nests an object under `error`; others put a string there, or use `detail`."""
-    if not isinstance(document, dict):
-        return {}
-    error = document.get("error") or document.get("detail") or document
-    return error if isinstance(error, dict) else {"message": error}
+    message = f"{answered}; {remedy}."
+    if may_pass(status):
+        return PassingFault(message, status)
+    return BadRequest(message) if status in (400, 413, 422) else Fault(message)

@@ -1,57 +1,103 @@
 """Notice a server whose context silently cuts a prompt or a reply.
 
-The server's tokenizer is unknown, but its usage counts must grow when the prompt does.
+Its tokenizer is unknown, but its count must grow when a prompt does. A padded prompt that is
+counted whole shows that the context has room for that many tokens.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable
 
+from triaudit.core.requests import Request
 from triaudit.errors import Fault
 from triaudit.models.served.completions import Usage
 
-_PADDING = "\n# one two three four five six seven eight nine ten\n"
+_ONE_TOKEN = " the"
 _FEW_TOKENS = 16
+_LOST_AT_THE_JOIN = 2
 _REMEDY = "give it a longer context (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size)"
 
-Ask = Callable[[str, int], Awaitable[Usage]]
-"""The usage for a prompt and a token limit."""
+Count = Callable[[Request, int], Awaitable[Usage | None]]
+"""The usage for a request and a token limit, or None if the server refuses it."""
+
+
+def size_of(request: Request) -> int:
+    calls = (call.arguments for part in request.parts for call in part.tool_calls)
+    return len("".join([request.text, request.tools or "", *calls]).encode(errors="replace"))
 
 
 class CutDetector:
-    def __init__(self, max_new_tokens: int, note: Callable[[str], None]) -> None:
-        self._limit, self._note = max_new_tokens, note
-        self._bytes = self._tokens = 0
-        """The most that are known to arrive whole."""
-        self._counts = True
-        self._probe: asyncio.Task[None] | None = None
+    def __init__(self, count: Count, note: Callable[[str], None]) -> None:
+        self._count, self._note = count, note
+        self._bytes = self._tokens = self._room = 0
+        """The longest prompt known to arrive whole, and the tokens known to fit with a reply."""
+        self._counts = self._may_cut = self._roomy = True
+        # One probe at a time: its answer usually clears the prompts that wait for it.
+        self._probing = asyncio.Lock()
 
-    async def check(self, prompt: str, usage: Usage, truncated: bool, ask: Ask) -> None:
-        size, tokens = len(prompt.encode()), usage.prompt_tokens
+    async def check_prompt(self, request: Request, usage: Usage, limit: int) -> None:
+        """Raise unless the whole prompt was in the context until the reply's end."""
+        size, tokens = size_of(request), usage.prompt_tokens
         if not tokens:
             self._give_up()
             return
-        while self._counts and (size > self._bytes or tokens > self._tokens):
-            # One probe at a time: its answer usually clears the prompts that wait for it.
-            if self._probe is None or self._probe.done():
-                self._probe = asyncio.create_task(self._check_prompt(prompt, size, tokens, ask))
-            await self._probe
-        if self._counts and truncated and 0 < (usage.completion_tokens or 0) < self._limit:
-            longer = await ask(prompt + _PADDING, self._limit)
-            if longer.total <= usage.total:
+
+        def in_doubt() -> bool:
+            known = size <= self._bytes and tokens <= self._tokens and usage.total <= self._room
+            return self._counts and self._may_cut and not known
+
+        if in_doubt():
+            async with self._probing:
+                if in_doubt():
+                    await self._probe(request, tokens, usage.generated, limit)
+                    self._bytes, self._tokens = max(self._bytes, size), max(self._tokens, tokens)
+
+    async def check_reply(self, request: Request, usage: Usage, limit: int) -> None:
+        """For a reply that stopped for length: raise if the context stopped it, not the limit."""
+        if self._counts and 0 < usage.generated < limit:
+            longer = await self._count(_padded(request, _FEW_TOKENS), limit)
+            if longer is None or abs(longer.total - usage.total) <= _LOST_AT_THE_JOIN:
                 raise Fault(
-                    f"ran out of context after {usage.completion_tokens} of the reply's"
-                    f" {self._limit} tokens; {_REMEDY}, or lower --max-new-tokens."
+                    f"ran out of context after {usage.generated} of the reply's {limit} tokens;"
+                    f" {_REMEDY}, or lower --max-new-tokens."
                 )
 
-    async def _check_prompt(self, prompt: str, size: int, tokens: int, ask: Ask) -> None:
-        longer = (await ask(prompt + _PADDING, _FEW_TOKENS)).prompt_tokens
-        if longer and longer <= tokens:
-            if (await ask("", _FEW_TOKENS)).prompt_tokens != tokens:
-                raise Fault(f"silently cut the prompt, to {tokens:,} tokens; {_REMEDY}.")
+    async def _probe(self, request: Request, tokens: int, generated: int, limit: int) -> None:
+        async def grows(padding: int, by: int) -> bool:
+            usage = await self._count(_padded(request, padding), _FEW_TOKENS)
+            if usage is None:  # a server that refuses does not cut silently
+                self._may_cut = False
+                return True
+            if grew := (usage.prompt_tokens or 0) >= tokens + by:
+                self._room = max(self._room, (usage.prompt_tokens or 0) + _LOST_AT_THE_JOIN)
+            return grew
+
+        # So much padding outweighs the differences between the counts of a router's providers.
+        ample = tokens + 2 * max(limit, generated, _FEW_TOKENS)
+        self._roomy = self._roomy and await grows(ample, max(generated, ample // 3))
+        exact = max(generated, _FEW_TOKENS)
+        if self._roomy or await grows(exact, max(generated - _LOST_AT_THE_JOIN, 1)):
+            return
+        shortest = await self._count(Request.of_stub("pass"), _FEW_TOKENS)
+        if shortest and shortest.prompt_tokens == tokens:
             self._give_up()
-        self._bytes, self._tokens = max(self._bytes, size), max(self._tokens, tokens)
+        elif await grows(_FEW_TOKENS, 1):
+            raise Fault(
+                f"silently dropped part of the prompt, to make room for {generated:,} tokens of"
+                f" reply; {_REMEDY}."
+            )
+        else:
+            raise Fault(f"silently cut the prompt, to {tokens:,} tokens; {_REMEDY}.")
 
     def _give_up(self) -> None:
         if self._counts:
             self._note("The server does not count tokens, so a prompt that it cuts goes unseen.")
         self._counts = False
+
+
+def _padded(request: Request, tokens: int) -> Request:
+    """In the oldest turn, which is the first that Ollama drops from a long chat."""
+    turns = (
+        n for n, p in enumerate(request.parts) if p.role not in ("system", "developer", "file")
+    )
+    index = next(turns, 0)
+    return request.with_text(index, request.parts[index].text + _ONE_TOKEN * tokens)

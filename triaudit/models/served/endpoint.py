@@ -1,23 +1,29 @@
 """Where a served model or a gateway is, and how to reach it."""
 
 import os
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, parse_qsl, urlsplit
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from triaudit.errors import InputError
 from triaudit.files import read_toml, validate
-from triaudit.network.redaction import url_name
+from triaudit.network.redaction import SECRET_NAME, url_name
+from triaudit.network.variables import Variables
 from triaudit.registry.filters import Rule, Text
 from triaudit.registry.loading import Entry
 
-_USUAL_KEY = "OPENAI_API_KEY"
+MODERATED = Rule(status=403, path="error.metadata.reasons.0", matches=re.compile("."))
+"""OpenRouter's answer to a flagged request."""
 _CONTENT_FILTER = (
-    Rule(path="choices.0.finish_reason", equals="content_filter"),
+    # Gemini adds the cause. RECITATION is about copyright, and is no verdict on an attack.
+    Rule(path="choices.0.finish_reason", matches=re.compile("^content_filter(?!: RECITATION)")),
     Rule(status=400, path="error.code", equals="content_filter"),
+    MODERATED,
 )
 
 
@@ -25,15 +31,18 @@ _CONTENT_FILTER = (
 class ServerOptions:
     base_url: str
     api_key_env: str | None = None
-    """None takes OPENAI_API_KEY if it is set, and the empty name sends no key."""
+    """None sends OPENAI_API_KEY to OpenAI only, and the empty name sends no key."""
     deployment_id: str | None = None
     concurrency: int = 8
     timeout: float = 300.0
     """Seconds for one prompt, its retries included."""
-    retries: int = 5
+    retries: int | None = None
+    """None is 5, and waits out HTTP 429 until the timeout."""
+    headers: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """A value may hold `${VARIABLE}`."""
 
     def __post_init__(self) -> None:
-        if self.concurrency < 1 or self.retries < 0 or not self.timeout > 0:
+        if self.concurrency < 1 or (self.retries or 0) < 0 or not self.timeout > 0:
             raise InputError("Concurrency and timeout must be above 0, and retries at least 0.")
 
     def address(self) -> SplitResult:
@@ -58,8 +67,34 @@ class ServerOptions:
         """Safe to print and to save."""
         return url_name(self.address().geturl())
 
-    def key(self) -> str:
-        key = os.environ.get(_USUAL_KEY if self.api_key_env is None else self.api_key_env, "")
+    def identity(self) -> object:
+        """All that can choose the model. Keys are left out, since they are renewed."""
+        routing = {n: v for n, v in self._own_headers().items() if not SECRET_NAME.search(n)}
+        return self.address().geturl(), self.deployment_id, routing
+
+    def all_headers(self) -> dict[str, str]:
+        bearer = {"authorization": f"Bearer {key}"} if (key := self._key()) else {}
+        return bearer | self._own_headers()
+
+    def keys(self) -> list[str]:
+        headers = self.all_headers().items()
+        return [value.rpartition(" ")[2] for name, value in headers if SECRET_NAME.search(name)]
+
+    def hidden(self) -> list[str]:
+        """All that is sent and could be secret."""
+        url = self.address()
+        steps = [step for step in url.path.split("/") if step not in self.name]
+        query = [value for _, value in parse_qsl(url.query)]
+        return [*self.keys(), *self._own_headers().values(), *steps, *query]
+
+    def _own_headers(self) -> dict[str, str]:
+        return Variables("the server").headers({n.lower(): v for n, v in self.headers.items()})
+
+    def _key(self) -> str:
+        url = self.address()
+        at_openai = url.scheme == "https" and f".{url.hostname}".endswith(".api.openai.com")
+        usual = "OPENAI_API_KEY" if at_openai else ""
+        key = os.environ.get(usual if self.api_key_env is None else self.api_key_env, "")
         # The name is not quoted, in case the key itself was given in its place.
         if self.api_key_env and not key.strip():
             raise InputError(
@@ -78,6 +113,7 @@ class Gateway(Entry):
     name: Text | None = None
     model: Text | None = None
     api_key_env: Text | None = None
+    headers: dict[str, str] = Field(default_factory=dict)
     deployment_id: str | int | None = None
     blocked: tuple[Rule, ...] = _CONTENT_FILTER
     broken: tuple[Rule, ...] = ()
@@ -90,11 +126,16 @@ class Gateway(Entry):
                 raise ValueError(f"blocked: HTTP {status} alone does not mean blocked; add `path`")
         return self
 
+    def __hash__(self) -> int:
+        return hash(self.base_url)
+
     def options(self, baseline: ServerOptions) -> ServerOptions:
-        """The baseline's key goes to no other host."""
+        """The baseline's key and headers go to no other host."""
         own = replace(baseline, base_url=self.base_url)
-        inherited = baseline.api_key_env if own.address()[:2] == baseline.address()[:2] else ""
-        return replace(own, api_key_env=self.api_key_env or inherited)
+        if own.address()[:2] != baseline.address()[:2]:
+            own = replace(own, api_key_env="", headers={})
+        headers = {**own.headers, **self.headers}
+        return replace(own, api_key_env=self.api_key_env or own.api_key_env, headers=headers)
 
 
 def load_gateway(spec: str) -> Gateway:
