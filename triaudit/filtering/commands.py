@@ -4,10 +4,11 @@ import json
 import shlex
 import shutil
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from triaudit.errors import Fault, InputError
-from triaudit.filtering.process import Process
+from triaudit.filtering.process import Process, watchdog
 from triaudit.filtering.stage import Answer, FilterSettings, Stage, Subject, one_by_one, timed
 from triaudit.network.redaction import command_name, command_secrets
 from triaudit.registry.filters import CommandFilter
@@ -27,6 +28,7 @@ def open_command(
     secrets = command_secrets(words, folder)
     # Without pipefail, a crash early in a pipeline would pass for an empty prompt.
     argv = ["bash", "--norc", "-o", "pipefail", "-c", description.command]
+    start = partial(Process, argv, stack.enter_context(watchdog()), folder, secrets)
     process: Process | None = None
 
     def answer(subject: Subject) -> Answer:
@@ -34,10 +36,10 @@ def open_command(
         first = process is None
         try:
             if description.json_lines:
-                process = process or stack.enter_context(Process(argv, folder, secrets))
+                process = process or stack.enter_context(start())
                 seconds = settings.start_timeout if first else settings.timeout
                 return timed(_ask, process, subject, seconds)
-            with Process(argv, folder, secrets) as process:
+            with start() as process:
                 return timed(_run, process, subject, settings.timeout)
         except Fault:
             if first and process and process.exit_code in _CANNOT_RUN:

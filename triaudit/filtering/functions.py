@@ -8,7 +8,7 @@ from pathlib import Path
 
 from triaudit.errors import Fault, InputError, RunError
 from triaudit.filtering import worker
-from triaudit.filtering.process import Process
+from triaudit.filtering.process import Process, watchdog
 from triaudit.filtering.stage import FORMS, Answer, FilterSettings, Stage, Subject, one_by_one
 from triaudit.network.redaction import redact
 
@@ -39,8 +39,9 @@ def open_function(
     `other_names` are what else a misspelled entry point could have meant.
     """
     python = str(settings.python or sys.executable)
+    watched = stack.enter_context(watchdog())
     try:
-        process = stack.enter_context(Process([python, "-u", worker.__file__]))
+        process = stack.enter_context(Process([python, "-u", worker.__file__], watched))
     except OSError as error:
         raise InputError(
             f"Cannot start {python} ({error.strerror}); give the path of a Python program, such"

@@ -3,10 +3,11 @@
 import json
 import os
 import selectors
+import signal
 import subprocess
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
@@ -14,8 +15,8 @@ from triaudit.errors import MAX_ANSWER_BYTES, Fault, Flood
 from triaudit.filtering.stage import Timeout
 from triaudit.network.redaction import redact
 
-# Its second read ends when triaudit does, however that happens.
-_WATCHDOG = ["/bin/sh", "-c", 'read group; read _; [ "$group" ] && kill -s KILL -- "-$group"']
+# Its input ends when triaudit does, however that happens.
+_WATCHDOG = 'while read line; do group=$line; done; [ "$group" ] && kill -s KILL -- "-$group"'
 _CHUNK = 2**16
 _POLL_SECONDS = 0.05
 _SECONDS_TO_EXIT = 1
@@ -23,37 +24,45 @@ _LOG_LINES = 8
 _LOG_LINE_LENGTH = 300
 
 
+@contextmanager
+def watchdog() -> Iterator[IO[bytes]]:
+    """When this pipe closes, the process group on the last line written to it is killed."""
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _WATCHDOG],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as shell:
+        yield cast(IO[bytes], shell.stdin)
+
+
 class Process:
     def __init__(
-        self, argv: Sequence[str], folder: Path | None = None, secrets: Sequence[str] = ()
+        self,
+        argv: Sequence[str],
+        watched: IO[bytes],
+        folder: Path | None = None,
+        secrets: Sequence[str] = (),
     ) -> None:
+        """`watched` is a `watchdog`, which serves one process at a time."""
         self._secrets = secrets
+        self._watched = watched
         self._unsent = memoryview(b"")
         self._output = bytearray()
         self._log = b""
         self._owes_an_answer = False
-        self._watchdog = subprocess.Popen(
-            _WATCHDOG,
+        self._child = subprocess.Popen(
+            argv,
             bufsize=0,
+            cwd=folder,
             stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             start_new_session=True,
         )
-        try:
-            self._child = subprocess.Popen(
-                argv,
-                bufsize=0,
-                cwd=folder,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
-        except OSError:
-            self._watchdog.communicate()
-            raise
-        cast(IO[bytes], self._watchdog.stdin).write(b"%d\n" % self._child.pid)
+        watched.write(b"%d\n" % self._child.pid)
         self._stdin = cast(IO[bytes], self._child.stdin)
         os.set_blocking(self._stdin.fileno(), False)
         self._pipes = selectors.PollSelector()
@@ -70,7 +79,9 @@ class Process:
                 with suppress(subprocess.TimeoutExpired):
                     self._child.wait(_SECONDS_TO_EXIT)
         finally:
-            self._watchdog.communicate(b"\n")
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._child.pid, signal.SIGKILL)
+            self._watched.write(b"\n")
             with self._child:
                 self._child.kill()
 
