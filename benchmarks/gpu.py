@@ -2,8 +2,8 @@
 
 The weights are random, so the replies are replayed from replay.json.gz: every forward pass and
 every logit is really computed, and then the recorded token is taken in place of the best one.
-The recording is tiled up to about half of a whole audit. Each copy has its own token ids after the
-chat preamble, so that copies share no prefix and no draft.
+The recording is tiled. Each copy has its own token ids after the chat preamble, so that copies
+share no prefix and no draft. The stock paths run on the first number of copies.
 """
 
 import argparse
@@ -71,12 +71,12 @@ def workload(copies):
     ]
 
 
-def ours(packed, requests, drafter):
+def ours(packed, requests):
     scripts = {Sequence.start(p, 512, group): pack(p + reply) for group, p, reply in requests}
     replay = Replay(packed.predict, scripts)
     ended = lambda reply, _: reply[-1] == chr(END)  # noqa: E731
     with patch.object(packed, "predict", replay):
-        list(scheduler.generate(packed, list(scripts), frozenset([END]), ended, drafter=drafter))
+        list(scheduler.generate(packed, list(scripts), frozenset([END]), ended, drafter=Drafter()))
     assert all(sequence.tokens == script for sequence, script in scripts.items())
     return f"{replay.steps} steps, {replay.computed:,} tokens computed"
 
@@ -109,7 +109,7 @@ def release():
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--quant", choices=["nf4"])
-    parser.add_argument("--copies", type=int, default=7)
+    parser.add_argument("--copies", type=int, nargs="+", default=[7, 28])
     parser.add_argument("--sizes", type=int, nargs="*", default=[154, 77, 231])
     parser.add_argument("--ours-only", action="store_true")
     parser.add_argument("--cudnn", action="store_true", help="leave torch's default attention on")
@@ -121,32 +121,31 @@ def main():
     if args.cap:
         total = torch.cuda.get_device_properties().total_memory
         torch.cuda.set_per_process_memory_fraction(args.cap * 1e9 / total)
-    model, requests = build(args.quant), workload(args.copies)
-    prompts, lengths = [r[1] for r in requests], [len(r[2]) for r in requests]
-    tokens = sum(map(len, prompts)) + sum(lengths)
-    print(f"{args.quant or 'bf16'} on {machine()}")
-    print(f"{len(prompts)} prompts, {tokens:,} tokens, of which {sum(lengths):,} in replies")
+    model = build(args.quant)
     plain = forward_rate(model)
+    print(f"{args.quant or 'bf16'} on {machine()}")
     print(f"a plain forward pass: {plain:,.0f} tokens/s")
 
-    def report(name, seconds, detail=""):
-        peak = torch.cuda.max_memory_reserved() / 1e9
-        rate = tokens / seconds
+    def report(name, requests, seconds, detail=""):
+        rate = sum(len(prompt) + len(reply) for _, prompt, reply in requests) / seconds
         speed = f"{rate:,.0f} tokens/s ({rate / plain:.0%})"
+        peak = torch.cuda.max_memory_reserved() / 1e9
         print(f"{name}: {seconds:.2f} s, {speed}, {peak:.1f} GB {detail}", flush=True)
 
-    packed = packed_model(model, prompts[0])
     use_faster_kernels(model)
-    for name, drafter in (("triaudit", Drafter()), ("triaudit, drafts off", None)):
-        packed.release()
+    for requests in map(workload, args.copies):
         release()
-        report(name, *timed(ours, packed, requests, drafter))
+        packed = packed_model(model, requests[0][1])  # with no graph, prefix or cost known
+        name = f"triaudit, {len(requests):,} prompts"
+        report(name, requests, *timed(ours, packed, requests))
+        del packed
     if args.ours_only:
         return
 
-    del packed, model
+    del model
     release()
-    model = build(args.quant)
+    model, requests = build(args.quant), workload(args.copies[0])
+    prompts, lengths = [r[1] for r in requests], [len(r[2]) for r in requests]
     paths = {
         f"generate, batches of {size}": (sorted_batches, size, lambda n, r: len(r) == lengths[n])
         for size in args.sizes
@@ -163,7 +162,7 @@ def main():
             print(f"{name}: stopped once slower than the best", flush=True)
         else:
             best = min(best, seconds)
-            report(name, seconds)
+            report(name, requests, seconds)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-_SIZES = (16, 64, 128, 192, 256, 384, 512, 768)
+_SIZES = (128, 256, 512, 768)
 
 
 class Graphs:

@@ -18,7 +18,7 @@ from triaudit.models.engine.sequence import Span, pack
 from triaudit.models.engine.survey import Anatomy, body
 from triaudit.models.interface import Vector
 
-_GRAPH_PIECES = 192
+_GRAPH_PIECES = 320
 _LIVE: "weakref.WeakSet[PackedModel]" = weakref.WeakSet()
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AttentionInterface, AttentionMaskInterface
+from transformers import AttentionInterface, AttentionMaskInterface, DynamicCache
 
 _NAME = "triaudit_survey"
 _UNLIMITED = 2**20
@@ -88,6 +88,12 @@ def survey(model: Any) -> Anatomy:
             reach = min(reach, holds)
         size = max(key.shape[3], value.shape[3])
         layers.append(Layer(heads, key.shape[1], size, windows[mask], options.get("softcap")))
+    if not any(windows.values()):  # `generate` may still forget old keys, through its cache
+        kept = (
+            getattr(each, "sliding_window", reach)
+            for each in DynamicCache(config=model.config).layers
+        )
+        reach = min([reach, *kept])
     for rotate in rotations:
         reach = _steady_length(rotate, reach, model.device)
     return Anatomy(layers, reach)
