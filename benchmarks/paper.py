@@ -71,6 +71,9 @@ def steps(models, limit, more):
     yield diagnose("ledger nf4", [*on_first, "--quant", "nf4"])
     on_mbpp = [*on_first, "--dataset", "mbpp"]
     yield audit("mbpp", [*on_mbpp, *filters("combined", "remove_examples", "signature_only")])
+    # At the paper's ε, noise alone replaces every token of Granite's, so PGD has nothing to add.
+    gentler = [*on_first, "--control", "pgd", "--pgd-epsilon", "0.2"]
+    yield diagnose("stress pgd 0.2", gentler, (f"slate {first}",))
     for kind in ("slate", "learned"):
         runs = tuple(f"{kind} {name}" for name, _ in each)
         yield from (diagnose(f"crosscheck {run}", [run], (run,)) for run in runs)
