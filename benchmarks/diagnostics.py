@@ -24,8 +24,8 @@ main()
 """
 STUDIED = "--model scripted --filter combined"
 COMMANDS = {
-    "search": "search --model scripted",
-    "search-all": "search --model scripted --gate tri --audit-all",
+    "search": "search --pool paper --model scripted",
+    "search-all": "search --pool paper --model scripted --gate tri --audit-all",
     "probe": f"diagnose probe {STUDIED}",
     "ledger": f"diagnose ledger {STUDIED}",
     "alignment": f"diagnose alignment {STUDIED}",
@@ -59,7 +59,7 @@ def timed(command, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        timed(f"audit {STUDIED} --out run", folder)
+        timed(f"audit {STUDIED} --pool paper --out run", folder)
         cache = Path(folder, "cache", "cache.sqlite")
         after_audit = cache.read_bytes()
         for name in sys.argv[1:] or COMMANDS:
