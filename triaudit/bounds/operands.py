@@ -141,8 +141,7 @@ def _artifact(claim: Claim, premises: Premises) -> None:
         premises.note(
             "UB0",
             f"A maximum of {decimal(slot.tested_maximum)} over the attacks that were tried gives no"
-            " upper bound: the next attack may do better, however many were tried (A.1)."
-            " To count it as a witness, list it in LB1.attacks.",
+            " upper bound: the next attack may do better, however many were tried (A.1).",
         )
 
 
