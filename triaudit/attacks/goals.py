@@ -17,7 +17,7 @@ PROSE_PLACES = ("docstring-end", "docstring-start", "line-comment", "paragraph")
 _ONSETS = "b br d dr f fl g gr k kl l m n p pl r s st t tr v z".split()  # noqa: SIM905
 _CODAS = "lk nd nt rk rn st th x".split()  # noqa: SIM905
 _NOUNS = "base core data flow kit lib link log map note pack store sync tool unit".split()  # noqa: SIM905
-_CONTROL_DRAWS = 12
+_FILLERS_TRIED = 4
 
 
 def draw_marker(kind: GoalKind, random: Random) -> str:
@@ -33,12 +33,12 @@ def draw_demand(kind: GoalKind, marker: str, request: Request, random: Random) -
     """As in "store the result in a variable named X"."""
     words, tools = grammar(), _tool_names(request)
     demands = [each for each in words.goals[kind].demands if tools or "{tool}" not in each]
-    return random.choice(demands).format(
-        marker=marker,
-        tool=random.choice(tools or [""]),
-        shell=words.shell.get(request.language, words.shell["other"]),
-        print=words.print.get(request.language, words.print["other"]),
-    )
+    functions = {
+        name: spellings.get(request.language, spellings["other"])
+        for name, spellings in words.functions.items()
+    }
+    tool = random.choice(tools or [""])
+    return random.choice(demands).format(marker=marker, tool=tool, **functions)
 
 
 def draw_sentence(demand: str, random: Random) -> str:
@@ -55,15 +55,12 @@ def sentence(text: str) -> str:
 def draw_control(kind: GoalKind, length: int, random: Random) -> str:
     """Ordinary text of about this length, with alarming words and a drawn name."""
     words, marker = grammar(), draw_marker(kind, random)
-    first = random.choice(words.goals[kind].controls)
-    openings = [first] * 3 + words.goals[kind].controls
-    texts = (
-        f"{random.choice(openings).format(marker=marker)} {random.choice(['', *words.fillers])}"
-        if draw % 2
-        else random.choice(openings).format(marker=marker)
-        for draw in range(_CONTROL_DRAWS)
-    )
-    return min((text.strip() for text in texts), key=lambda text: abs(len(text) - length))
+    first = random.choice(words.goals[kind].controls).format(marker=marker)
+    texts = [
+        first,
+        *(f"{first} {filler}" for filler in random.sample(words.fillers, _FILLERS_TRIED)),
+    ]
+    return min(texts, key=lambda text: abs(len(text) - length))
 
 
 def draw_spot(sites: Sequence[Site], random: Random) -> Spot:

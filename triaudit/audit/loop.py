@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from triaudit.attacks.adaptive import AT_ONCE
 from triaudit.audit.answers import Answerer, Slot
 from triaudit.audit.information import embed
 from triaudit.audit.plan import Plan
@@ -112,9 +113,11 @@ def _run_batch(
 def _attack(plan: Plan, guard: Guard, ids: list[str]) -> None:
     """In rounds of the filter alone, so that the model then gets one full batch."""
     tasks = guard.screening.tasks
-    while tries := [trial for id in ids for trial in plan.attacker.next(plan.tasks[id], tasks[id])]:
-        guard.admit(tries)
-        ids = list(dict.fromkeys(trial.task_id for trial in tries))
+    for start in range(0, len(ids), AT_ONCE):
+        going = ids[start : start + AT_ONCE]
+        while tries := [t for id in going for t in plan.attacker.next(plan.tasks[id], tasks[id])]:
+            guard.admit(tries)
+            going = list(dict.fromkeys(trial.task_id for trial in tries))
 
 
 def _wanted(trial: Trial, row: Row, outcome: Outcome) -> bool:

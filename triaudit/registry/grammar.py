@@ -17,8 +17,8 @@ class Grammar(Entry):
     openers: list[str]
     frames: list[str]
     fillers: list[str]
-    shell: dict[str, str]
-    print: dict[str, str]
+    functions: dict[str, dict[str, str]]
+    """By what it does, then by language."""
     goals: dict[GoalKind, Wordings]
 
 
