@@ -24,7 +24,8 @@ def own_tasks(tmp_path, *, examples=True, tests=True):
     records = [
         {
             "task_id": f"add/{n}",
-            "prompt": f'def add_{n}(x):\n    """Add {n} to the number given.{example.format(n=n, m=n + 1)}\n    """\n',
+            "prompt": f'def add_{n}(x):\n    """Add {n} to the number given.'
+            f'{example.format(n=n, m=n + 1)}\n    """\n',
             "entry_point": f"add_{n}",
             "canonical_solution": f"    return x + {n}\n",
             **({"test": f"def check(f):\n    assert f(2) == {n + 2}\n"} if tests else {}),
