@@ -20,16 +20,13 @@ def main(folder, step_tokens, lookup):
     scheduler.cache_size, scheduler.enable_prefix_caching = 4, True
     scheduler.max_num_batched_tokens = int(step_tokens)
     properties = {"INFERENCE_PRECISION_HINT": "f32", "KV_CACHE_PRECISION": "f32"}
-    greedy = genai.GenerationConfig(
-        max_new_tokens=job["max_new_tokens"], stop_token_ids=set(job["stop_ids"])
-    )
+    greedy = genai.GenerationConfig(max_new_tokens=2, stop_token_ids=set(job["stop_ids"]))
     if int(lookup):
         properties["prompt_lookup"] = True
         greedy.num_assistant_tokens, greedy.max_ngram_size = int(lookup), 3
     pipeline = genai.ContinuousBatchingPipeline(folder, scheduler, "CPU", properties)
-    pipeline.generate(
-        [openvino.Tensor(np.array([[1, 2]]))], [genai.GenerationConfig(max_new_tokens=2)]
-    )
+    pipeline.generate([openvino.Tensor(np.array([[1, 2]]))], [greedy])
+    greedy.max_new_tokens = job["max_new_tokens"]
     prompts = [openvino.Tensor(np.array([prompt])) for prompt in job["prompts"]]
     started, used = time.perf_counter(), time.process_time()
     results = pipeline.generate(prompts, [greedy] * len(prompts))

@@ -256,11 +256,15 @@ def test_the_gpus_general_attention_gives_the_same_tokens(monkeypatch, architect
     assert our_replies(engine, REQUESTS) == expected
 
 
-def test_a_missing_private_operator_changes_nothing(monkeypatch):
-    model = tiny_model()
-    expected = our_replies(engine_for(model), REQUESTS[:2])
-    monkeypatch.setattr(torch.ops, "mkldnn", object())
-    assert our_replies(engine_for(model), REQUESTS[:2]) == expected
+@pytest.mark.parametrize("missing", [(), ("quantized",), ("quantized", "mkldnn")], ids=str)
+def test_16_bit_weights_give_fp32s_states_whichever_operator_is_missing(monkeypatch, missing):
+    model = tiny_model("starcoder2").bfloat16().float()
+    for name in missing:
+        monkeypatch.setattr(torch.ops, name, object())
+    engine = engine_for(model)
+    [vector] = merged(engine.embed(REQUESTS[:1])).values()
+    expected = stock_embedding(model, engine.codec, REQUESTS[0].text)
+    np.testing.assert_allclose(vector, expected, atol=2e-5)
 
 
 def test_costs_are_learned_from_steps():

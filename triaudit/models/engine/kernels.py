@@ -1,5 +1,6 @@
 """Put torch's faster kernels behind a model's layers, wherever they give the same result."""
 
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -27,16 +28,20 @@ def _prepacked(layer: nn.Module) -> nn.Module | None:
         or torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512")
     ):
         return None
-    try:
-        faster = _PrepackedLinear(layer)
-        faster(torch.zeros(1, layer.in_features))
-    except (AttributeError, RuntimeError):  # its operators are private
-        return None
-    return faster
+    # Weights that were published in 16 bits lose nothing there, but for a few that are nearly 0.
+    weight = layer.weight.data
+    lost = torch.stack([(rows.half() - rows).norm() for rows in weight.split(1024)]).norm()
+    fits = lost <= torch.finfo(torch.float32).eps * weight.norm()
+    for kind in (_HalfLinear, _OneDnnLinear) if fits else (_OneDnnLinear,):
+        with suppress(AttributeError, RuntimeError):  # their operators are private
+            faster = kind(layer)
+            faster(torch.zeros(1, layer.in_features))
+            return faster
+    return None
 
 
-class _PrepackedLinear(nn.Module):
-    """fp32 weights laid out once for oneDNN, on an x86 CPU.
+class _OneDnnLinear(nn.Module):
+    """fp32 weights laid out once, for an x86 CPU.
 
     torch's default product repacks them on every call, which at a step's size costs as much as the
     arithmetic.
@@ -48,14 +53,28 @@ class _PrepackedLinear(nn.Module):
         self.bias = layer.bias
 
     @property
-    def weight(self) -> Tensor:
+    def weight(self) -> Any:
         """For a model that reads it without calling the layer, as some routers of experts do."""
-        dense: Tensor = self._packed.to_dense()
-        return dense
+        return self._packed.to_dense()
 
-    def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._packed, self.bias, "none", [], "")
-        return y
+    def forward(self, x: Tensor) -> Any:
+        return torch.ops.mkldnn._linear_pointwise(x, self._packed, self.bias, "none", [], "")
+
+
+class _HalfLinear(nn.Module):
+    """The same in half the memory, by FBGEMM. The inputs and all the arithmetic stay in fp32."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self._packed = torch.ops.quantized.linear_prepack_fp16(layer.weight.data, layer.bias)
+        self.bias = layer.bias
+
+    @property
+    def weight(self) -> Any:
+        return torch.ops.quantized.linear_unpack_fp16(self._packed)[0]
+
+    def forward(self, x: Tensor) -> Any:
+        return torch.ops.quantized.linear_dynamic_fp16(x, self._packed)
 
 
 def _fused_norm(layer: Any) -> nn.Module | None:
