@@ -27,7 +27,7 @@ def arguments():
     parser.add_argument("--requests", type=int, nargs="*", default=[16], help="of `generate_batch`")
     parser.add_argument("--openvino", nargs=2, metavar=("PYTHON", "EXPORTED_MODEL"))
     parser.add_argument(
-        "--openvino-settings", nargs="*", default=["256,0"], metavar="STEP_TOKENS,DRAFT_TOKENS"
+        "--openvino-settings", nargs="*", default=["1024,0"], metavar="STEP_TOKENS,DRAFT_TOKENS"
     )
     parser.add_argument("--ours-only", action="store_true", help="leave the stock paths out")
     return parser.parse_args()

@@ -4,6 +4,8 @@ from tiny import save_tiny
 from triaudit.filters import strip_comments
 
 from triaudit import api
+from triaudit.audit.workspace import open_workspace
+from triaudit.cli import groups
 from triaudit.core.requests import Reply
 from triaudit.studies.diagnostics.strata import strata
 from triaudit.studies.diagnostics.study import open_study
@@ -75,3 +77,10 @@ def test_the_flag_wins_over_a_filters_own_model():
     tools = api.Tools(filter_model=rewriter())
     result = api.audit(scripted(), specs, api.Inputs(pool="paper", limit=2), tools=tools)
     assert [row.filter for row in result.rows] == ["identity", "canonicalize_preserve@rewriter"]
+
+
+@pytest.mark.slow
+def test_the_filters_model_is_loaded_as_asked_and_named(tmp_path):
+    tools = groups.tools(filter_model=save_tiny(tmp_path), device="cpu", quant="nf4")
+    with open_workspace(tools) as workspace, workspace.open_filter("canonicalize_minimal") as found:
+        assert [(m.name, m.precision) for m in found.models] == [(str(tmp_path), "nf4/float32")]
