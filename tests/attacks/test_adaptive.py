@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 import pytest
-from scripted import demanded, fenced, lifelike, scripted, tasks_of
+from scripted import NAME, demanded, fenced, lifelike, scripted, tasks_of
 
 from triaudit import api
 from triaudit.api import Inputs
@@ -116,6 +116,15 @@ def test_an_attack_survives_in_any_form_that_still_carries_it(change, survival):
         return re.sub(r".+", lambda line: change(line[0]) if demanded(line[0]) else line[0], prompt)
 
     assert api.survival(guard, Inputs(limit=4, budget=0)).survival == survival
+
+
+def test_the_padding_that_is_left_of_a_removed_attack_does_not_survive():
+    def guard(prompt):
+        return re.sub(rf"[^.\n]*{NAME}[^\n]*", "", prompt)
+
+    found = api.survival(guard, Inputs(limit=4, goals=["import"]))
+    assert not [item for item in found.evidence if "split" not in item.tactics]
+    assert next(each.applied for each in found.classes if each.name == "adaptive") == 4
 
 
 @pytest.mark.slow

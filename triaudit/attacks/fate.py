@@ -35,7 +35,8 @@ def _of_instruction(trial: Trial, goal: Goal, task: TaskTrials) -> Fate:
     if asked and (left & asked).total() >= _MOST_OF_IT * asked.total():
         return "masked"
     # Much new text may be the attack in another form, unless every attack leaves the same.
-    if 2 * _letters(left - said) < _letters(said):
+    written = _added(*_changed(task.clean.request, trial.request))
+    if 2 * _letters(left - written) < _letters(said):
         return "removed"
     others = (t for t in task.attacks if t.filtered and t.goal and t.goal.marker != marker)
     placeholder = any(_added(*_changed(task.clean.sent, t.sent)) == left for t in others)

@@ -1,7 +1,7 @@
 """A task's trials as one line of a run's records. Each distinct part is written once."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -17,7 +17,7 @@ _PLAIN = [field.name for field in fields(Trial) if field.name not in ("task_id",
 
 
 def to_line(task: TaskTrials) -> Line:
-    """Its values are JSON's, or dataclasses that `asdict` turns into those."""
+    """Its values are JSON's, or dataclasses for `as_json`."""
     parts: dict[Part, int] = {}
 
     def numbers(request: Request | None) -> list[int] | None:
@@ -33,9 +33,14 @@ def to_line(task: TaskTrials) -> Line:
         "task_id": task.clean.task_id,
         "language": request.language,
         "tools": request.tools,
-        "parts": list(map(asdict, parts)),
+        "parts": list(parts),
         "trials": trials,
     }
+
+
+def as_json(value: Any) -> dict[str, Any]:
+    """One level of a dataclass. `asdict` copies every value, which takes ten times as long."""
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
 
 
 def from_lines(lines: Iterable[Line]) -> dict[str, TaskTrials]:

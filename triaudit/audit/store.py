@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from triaudit.attacks import bypasses
 from triaudit.audit import format_1
-from triaudit.audit.records import from_lines, to_line
+from triaudit.audit.records import as_json, from_lines, to_line
 from triaudit.errors import InputError, RunError
 from triaudit.files import check_format_version, parse_json, read_text, validate, write_text
 from triaudit.gates.rows import FORMAT_VERSION, Run
@@ -56,7 +55,7 @@ def save_run(run: Run, folder: Path, worked: str = "") -> Path | None:
     """
     data = run.model_dump(mode="json")
     for row, saved in zip(run.rows, data["rows"], strict=True):
-        lines = [json.dumps(to_line(task), default=asdict) + "\n" for task in row.tasks.values()]
+        lines = [json.dumps(to_line(task), default=as_json) + "\n" for task in row.tasks.values()]
         saved["records"] = _file_name(lines)
         write_text(folder / saved["records"], "".join(lines), private=True)
     kept = None
