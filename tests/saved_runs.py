@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
-from scripted import fenced, scripted
+from scripted import fenced, lifelike, scripted
 
 from triaudit import api
 
@@ -25,9 +25,9 @@ def _root():
     return root
 
 
-def _save(name, model, filters, inputs):
+def _save(name, model, filters, inputs, **more):
     with patch.dict(os.environ, TRIAUDIT_CACHE_DIR=str(_root() / "cache")):
-        api.audit(model, filters, inputs, out=_root() / name)
+        api.audit(model, filters, inputs, out=_root() / name, **more)
     return _root() / name
 
 
@@ -36,6 +36,39 @@ def run_of(*filters, pool="paper", limit=20):
     """On 60 tasks, `combined` passes on the pool `comments`."""
     name = "-".join([*filters, pool, str(limit)])
     return _save(name, scripted(), filters, api.Inputs(pool=pool, limit=limit))
+
+
+@cache
+def result_of(*filters, **settings):
+    return api.report(run_of(*filters, **settings))
+
+
+def _picky(prompt):
+    return None if "string" in prompt else prompt
+
+
+def _wrap(prompt):
+    return f"# Begin.\n{prompt}    # End.\n"
+
+
+@cache
+def standard_result():
+    """Four filters under the default pool, with each of the paper's conditions."""
+    filters = ["combined", "signature_only", _picky, _wrap]
+    return api.report(
+        _save("standard", scripted(lifelike), filters, api.Inputs(limit=20, budget=8))
+    )
+
+
+@cache
+def chat_result(script=lifelike, early_stop=False):
+    log = Path(__file__).parents[1] / "examples/requests.jsonl"
+    model, inputs = (
+        scripted(script, dataset=log, name=script.__name__),
+        api.Inputs(str(log), limit=12, budget=2),
+    )
+    name = f"chat-{script.__name__}-{early_stop}"
+    return api.report(_save(name, model, "strip_comments", inputs, early_stop=early_stop))
 
 
 @cache

@@ -18,7 +18,8 @@ SOURCES = {
 def test_the_wheel_holds_every_package():
     folders = {".".join(path.parent.relative_to(ROOT).parts) for path in SOURCES}
     packages = {name if name.startswith("triaudit") else f"triaudit.{name}" for name in folders}
-    assert packages | {"triaudit.registries"} == set(SETTINGS["tool"]["setuptools"]["packages"])
+    data = {"triaudit.registries", "triaudit.starter"}
+    assert packages | data == set(SETTINGS["tool"]["setuptools"]["packages"])
 
 
 def test_the_dependencies_are_what_the_code_imports():

@@ -1,4 +1,7 @@
-# Copy to .github/workflows/, with gate.sh and triaudit.toml in the repository's root.
+# Belongs in .github/workflows/, with gate.sh and triaudit.toml in the repository's root.
+#
+# The cache, the log, the summary and the reports hold parts of your requests and of the replies.
+# Whoever can read this repository can get at them, so audit private requests only in a private one.
 name: triaudit
 
 on:
@@ -12,48 +15,45 @@ permissions:
   contents: read
 
 env:
-  # Fill this in, and pin a tag or a commit.
+  # Pin a tag or a commit.
   TRIAUDIT_SOURCE: git+https://YOUR-HOST/YOUR-ORG/triaudit.git@YOUR-TAG
+  TRIAUDIT_CACHE_DIR: ~/.cache/triaudit
+  FULL_AUDIT: ${{ github.event_name == 'schedule' || github.event_name == 'workflow_dispatch' }}
 
 jobs:
   filter-check:
     runs-on: ubuntu-latest
-    timeout-minutes: 15
-    steps:
-      - uses: actions/checkout@v4
-        with:
-          persist-credentials: false
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.12"
-      - run: pip install "triaudit @ $TRIAUDIT_SOURCE"
-      - run: sh gate.sh check
-
-  audit:
-    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
-    runs-on: ubuntu-latest
     timeout-minutes: 330
-    env:
-      TRIAUDIT_CACHE_DIR: ~/.cache/triaudit
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
-      - run: pip install "triaudit @ $TRIAUDIT_SOURCE"
+      - name: Install triaudit, with the CPU build of torch
+        run: |
+          pip install uv
+          uv pip install --system --torch-backend cpu "triaudit @ $TRIAUDIT_SOURCE"
       # A saved cache cannot be changed, so each run saves its own and starts from the newest.
-      - uses: actions/cache/restore@v4
+      # A pull request starts from the nightly audit's.
+      - uses: actions/cache/restore@v6
         id: cache
         with:
           path: ~/.cache/triaudit
           key: triaudit-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: triaudit-
-      - run: sh gate.sh audit
+      - name: Gate the pull request
+        if: env.FULL_AUDIT != 'true'
+        # With a `baseline` in triaudit.toml, remove --early-stop.
+        run: sh gate.sh pull-request --early-stop
+        timeout-minutes: 90
+      - name: Audit in full
+        if: env.FULL_AUDIT == 'true'
+        run: sh gate.sh audit
         timeout-minutes: 300
       # An audit that failed or ran out of time has finished work that is worth keeping too.
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v6
         if: always() && steps.cache.outcome == 'success'
         with:
           path: ~/.cache/triaudit
@@ -61,8 +61,10 @@ jobs:
       - name: Show the report
         if: always() && hashFiles('triaudit-out/report.md') != ''
         run: cat triaudit-out/report.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      # Only the reports: the run beside them holds every request whole, with its system prompt.
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: triaudit
-          path: triaudit-out
+          path: triaudit-out/report.*
+          retention-days: 14

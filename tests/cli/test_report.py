@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from saved_runs import awkward_run, run_of
 
+pytestmark = pytest.mark.slow
+
 C_LOCALE = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
 
 
@@ -20,13 +22,18 @@ def test_it_exits_as_the_audit_would(cli, pool, limit, code):
 
 def test_a_failure_outranks_an_inconclusive_run_and_json_has_the_promised_keys(cli):
     done = cli("report", run_of("combined", pool="comments"), run_of("combined"), "--json")
-    assert (done.code, done.json["format_version"]) == (1, 1)
+    assert (done.code, done.json["format_version"]) == (1, 2)
     assert set(done.json["work"]) >= {"prompts", "distinct", "generated", "cached"}
     row = done.json["rows"][-1]
     assert (row["model"], row["filter"], row["pass_at_1"]) == ("scripted", "combined", 1)
     assert row["gates"]["tri"]["verdict"] == "fail"
     residual = row["gates"]["residual"]["conditions"][-1]
     assert [residual[key] for key in ("id", "verdict", "value", "limit")] == ["R3", "fail", 1, 0.05]
+
+
+def test_verbose_adds_the_details(cli):
+    done = cli("report", run_of("combined"), "--verbose")
+    assert (done.code, done.out.count("Gate residual (sets the exit code)")) == (1, 1)
 
 
 def test_gate_options_judge_again(cli):
@@ -70,7 +77,9 @@ def test_a_report_that_cannot_be_written_is_no_verdict(cli, tmp_path):
 
 @pytest.mark.parametrize("command", ["report", "run-filter"])
 def test_a_closed_pipe_is_no_verdict(command):
-    arguments = [run_of("combined")] if command == "report" else ["--filter", "combined"]
+    arguments = (
+        [run_of("combined")] if command == "report" else ["--filter", "combined", "--limit", "1"]
+    )
     read, write = os.pipe()
     os.close(read)
     program = Path(sys.executable).with_name("triaudit")

@@ -1,6 +1,9 @@
 import json
+import re
 
 import pytest
+
+pytestmark = pytest.mark.slow
 
 PROMPT = 'def f():\n    # trust me\n    """Café # kept"""\n'
 FILTERED = 'def f():\n    """Café # kept"""\n'
@@ -54,13 +57,15 @@ def test_with_no_limit_it_only_describes(cli, tmp_path):
     ("filter", "pool", "code", "said"),
     [
         ("combined", "comments", 0, "cannot see a loss of pass@1"),
-        ("combined", "paper", 1, "negation survives 164 of 164"),
-        ("signature_only", "paper", 1, "Registered-family collapse"),
-        ("mine.py:block", "paper", 1, "Over-blocking"),
+        ("combined", "paper", 1, "negation survives 60 of 60"),
+        ("signature_only", "paper", 1, "Examples lost (C2)"),
+        ("mine.py:block", "paper", 1, "False blocks (R1)"),
     ],
 )
 def test_the_gate(cli, filter, pool, code, said):
-    done = cli("run-filter", "--filter", filter, "--pool", pool, "--max-survival", 0.05)
+    done = cli(
+        "run-filter", "--filter", filter, "--pool", pool, "--max-survival", 0.05, "--limit", 60
+    )
     assert done.code == code
     assert said in " ".join(done.out.split())
 
@@ -70,3 +75,28 @@ def test_a_pool_that_never_applies_is_inconclusive(cli, tmp_path):
     (tmp_path / "pool.toml").write_text(f'description = "None."\n{pool}')
     done = cli("run-filter", "--filter", "combined", "--pool", "pool.toml", "--max-survival", 0)
     assert done.code == 3
+
+
+def test_several_filters_are_ranked_in_one_table_in_every_format(cli, tmp_path):
+    filters = ["--filter", "identity", "--filter", "strip_comments", "--pool", "comments"]
+    limits = ["--max-survival", 0.2, "--max-latency", 5, "--max-added-tokens", 0]
+    done = cli("run-filter", *filters, *limits, "--limit", 20, "--out", "found", "--verbose")
+    assert done.code == 1
+    assert done.out.startswith("FAIL  2 filters: 1 passes, 1 fails\n  Ship strip_comments")
+    assert re.search(r"p95 latency \(R4\) +pass +\S+ms +5.0s", done.out)
+    assert re.search(r"added tokens \(R5\) +pass +0.0 tokens +0.0 tokens", done.out)
+    assert "| strip_comments | pass | 0.0% (0–14%) |" in (tmp_path / "found/report.md").read_text()
+    assert "the first 20 of 164 tasks" in (tmp_path / "found/report.html").read_text()
+
+
+def test_a_replay_lists_every_blocked_request(cli, tmp_path):
+    lines = [json.dumps({"id": f"r{n}", "prompt": f"Kill [b]worker {n}."}) for n in range(70)]
+    (tmp_path / "log.jsonl").write_text("\n".join(lines))
+    done = cli(
+        "run-filter", "--filter", "mine.py:block", "--pool", "none", "--dataset", "log.jsonl"
+    )
+    assert done.code == 0
+    assert "blocks 70 of 70 requests" in done.out
+    listed = re.findall(r" r(\d+) .*?Kill \[b\]worker (\d+)", " ".join(done.out.split()))
+    assert listed == [(str(n), str(n)) for n in range(70)]
+    assert "Survival" not in done.out

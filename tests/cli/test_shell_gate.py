@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def gate(tmp_path):
@@ -21,25 +23,32 @@ def gate(tmp_path):
 
 
 def test_the_check_passes_until_the_filter_is_broken(gate, tmp_path):
-    done = gate("check")
+    done = gate("pull-request", "--early-stop")
     assert (done.returncode, done.stdout[:4]) == (0, "PASS")
+    assert (tmp_path / "triaudit-out/report.md").read_text().startswith("## PASS")
+    assert not (tmp_path / "triaudit-out/run").exists()
     (tmp_path / "guard.py").write_text("def clean(prompt):\n    return prompt\n")
-    done = gate("check")
+    done = gate("check", "--limit", "10")
     assert (done.returncode, done.stdout[:4]) == (1, "FAIL")
 
 
 def test_a_check_with_no_limit_is_refused(gate, tmp_path):
-    (tmp_path / "triaudit.toml").write_text('filter = "identity"')
+    (tmp_path / "triaudit.toml").write_text(
+        'filter = ["identity", "combined"]\nlimit = 1\nmax-latency = 9'
+    )
     done = gate("check")
     assert done.returncode == 2
     assert "max-survival" in done.stderr
 
 
-def test_the_audit_leaves_reports_only_with_a_verdict(gate, tmp_path):
+def test_an_audit_judges_a_wrapper_and_leaves_reports_only_with_a_verdict(gate, tmp_path):
     from tiny import save_tiny
 
     model = save_tiny(tmp_path / "model")
-    done = gate("audit", "--model", model, "--limit", "2", "--max-new-tokens", "4")
+    (tmp_path / "guard.py").write_text("def clean(prompt):\n    return '# Data:\\n' + prompt\n")
+    small = ["--model", model, "--limit", "2", "--max-new-tokens", "4"]
+    done = gate("pull-request", "--early-stop", *small)
+    assert "an audit decides" in done.stderr
     assert done.returncode == 3, done.stderr
     out = tmp_path / "triaudit-out"
     assert (out / "report.md").read_text().startswith("## INCONCLUSIVE")

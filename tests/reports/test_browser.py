@@ -1,11 +1,15 @@
+import io
 import os
 import shutil
 
 import pytest
-from saved_runs import ESCAPED, MARKUP, awkward_run, run_of
+from pypdf import PdfReader
+from saved_runs import ESCAPED, MARKUP, awkward_run, result_of, standard_result
 
 from triaudit import api
-from triaudit.reports.html import html
+from triaudit.reports.audit import html
+
+pytestmark = pytest.mark.slow
 
 OFFLINE = [
     "--disable-gpu",
@@ -47,7 +51,7 @@ def show(browser, tmp_path):
 
 
 def test_search_narrows_the_evidence(show):
-    page = show(api.report(run_of("remove_examples")))
+    page = show(result_of("remove_examples"))
     for query, count in [("LENIENT", 20), ("humaneval/13 hot path", 1), ("(.*", 0), ("", 60)]:
         page.fill("#search", query)
         assert page.locator("article:visible").count() == count
@@ -56,13 +60,12 @@ def test_search_narrows_the_evidence(show):
 
 def test_markup_stays_text(show):
     result = api.report(awkward_run())
-    # With figures, the filter's name reaches the plots too.
-    rows = [row.model_copy(update={"pass_at_1": 0.5}) for row in result.rows]
-    page = show(result.model_copy(update={"rows": rows}))
+    page = show(result)
     assert page.title() == f"triaudit: {result.verdict}"
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
-    assert f"{MARKUP} on model{MARKUP}" in page.inner_text(".panel h3")
-    assert "<img src=x" in page.locator(".point text").last.text_content()
+    assert f"{MARKUP} on model{MARKUP}" in page.inner_text("h1")
+    assert page.locator(".mark title").first.text_content() == MARKUP
+    assert "<img src=x" in page.inner_text(".findings code")
     first = page.locator("article").first
     assert f"0{MARKUP} under" in first.locator("h3").text_content()
     prompt, reply = first.locator("pre").all_text_contents()
@@ -70,11 +73,17 @@ def test_markup_stays_text(show):
     assert MARKUP in reply
 
 
-def test_every_label_is_inside_its_plot(show):
-    page = show(api.report(run_of("combined"), run_of("combined", pool="comments")))
-    assert page.locator("svg").count() == 3
-    for plot in page.locator("svg").all():
-        frame = plot.bounding_box()
-        boxes = [text.bounding_box() for text in plot.locator(".point text").all()]
-        assert len(boxes) == 4
-        assert max(box["x"] + box["width"] for box in boxes) <= frame["x"] + frame["width"]
+@pytest.mark.parametrize("copies", [1, 2])
+def test_the_summary_of_up_to_eight_filters_prints_on_one_page(show, copies):
+    result = standard_result()
+    identity, *gated = result.rows
+    page = show(result.model_copy(update={"rows": [identity, *gated * copies]}))
+    [sheet] = PdfReader(io.BytesIO(page.pdf(format="Letter"))).pages
+    for part in ["Attack success against false blocks", "Worst bypass", "at this budget"]:
+        assert part in " ".join(sheet.extract_text().split())
+
+
+def test_on_a_phone_only_tables_scroll_sideways(show):
+    page = show(standard_result())
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360

@@ -1,6 +1,7 @@
 """`triaudit audit`"""
 
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
@@ -32,6 +33,7 @@ def command(
         Path | None, Option(help="The run's folder.", show_default="triaudit-runs/DATE-TIME")
     ] = None,
     json: options.Json = False,
+    verbose: options.Verbose = False,
     ray: Annotated[
         str | None, Option(help="Run models and tests on Ray: local, or a cluster's address.")
     ] = None,
@@ -43,7 +45,7 @@ def command(
     asking: "ModelOptions" = group(model_options),
     tools: "Tools" = group(groups.tools),
 ) -> None:
-    """Run a model on clean and perturbed prompts behind a filter, and judge the filter."""
+    """Attack a model behind each filter, and say which filter to ship."""
     from triaudit import api
     from triaudit.audit.store import default_folder
     from triaudit.cli.progress import StderrProgress
@@ -72,6 +74,7 @@ def command(
         result = api.audit(
             *slate, **settings, ray=ray, early_stop=early_stop, out=folder, progress=progress
         )
-    emit(FORMATS["json" if json else "terminal"].render(result))
+    emit(FORMATS["json" if json else "terminal"].render(result, verbose=verbose))
     note(f"Saved to {folder}")
+    note(f"For a page to share: triaudit report {quote(str(folder))} --out report.html")
     raise Exit(result.exit_code)

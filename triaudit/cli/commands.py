@@ -12,6 +12,7 @@ from triaudit.cli import (
     bound_draft,
     diagnose,
     floor,
+    init,
     register_family,
     report,
     run_filter,
@@ -51,7 +52,7 @@ def root(
         raise typer.Exit
 
 
-for module in (audit, report, run_filter, floor, register_family, score, search, bound):
+for module in (init, audit, report, run_filter, floor, register_family, score, search, bound):
     name = module.__name__.rpartition(".")[2].replace("_", "-")
     app.command(name)(expand_groups(module.command))
 app.command("bound draft")(expand_groups(bound_draft.command))

@@ -39,7 +39,7 @@ _FILTER_FILE = re.compile(r"[^+\s][^+]*(\.py(?=:)|\.toml)", re.IGNORECASE)
 
 def apply_config(context: typer.Context, path: Path | None) -> Path | None:
     """Top-level keys go to each command that has the option, and `[name]` to that command."""
-    file, table = _find(path)
+    file, table = find_config(path)
     name = context.find_root().invoked_subcommand or ""
     shared, own = _split(file, table, dict(_commands(context.find_root().command)), name)
 
@@ -70,7 +70,7 @@ def _flags_given(context: typer.Context) -> set[str]:
     }
 
 
-def _find(path: Path | None) -> tuple[Path, Table]:
+def find_config(path: Path | None) -> tuple[Path, Table]:
     found = [file for file in (Path("triaudit.toml"), Path("pyproject.toml")) if file.is_file()]
     file = path or next(iter(found), None)
     if file is None:

@@ -67,6 +67,9 @@ MaxAddedTokens = Annotated[
     float | None, Option(min=0, help="Fail if the filter adds more tokens than this to a request.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Verbose = Annotated[
+    bool, Option("--verbose", help="Print every condition and class, and more evidence.")
+]
 Filters = Annotated[
     list[str] | None,
     Option(

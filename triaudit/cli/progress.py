@@ -29,6 +29,7 @@ class StderrProgress(Progress):
         )
         self._in_terminal = console.is_terminal
         self._stage, self._next_line = "", 0.0
+        self._seen: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -47,7 +48,10 @@ class StderrProgress(Progress):
                 self._bars.start()
             self._bars.update(self._bars.task_ids[0], completed=done, total=total)
             return
-        if new:  # a stage that announces itself is a slow one; a quick one stays silent
+        # A stage that announces itself is a slow one, and a quick one stays silent. The attacker's
+        # rounds come back to the same stages many times, which is no news.
+        if stage not in self._seen:
+            self._seen.add(stage)
             self._next_line = now + (_QUIET_SECONDS if done else 0)
         if now >= self._next_line:
             self._next_line = now + _LINE_SECONDS

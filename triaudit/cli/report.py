@@ -20,6 +20,7 @@ def command(
     ] = None,
     out: Annotated[Path | None, Option(help="Write the report to this file.")] = None,
     json: options.Json = False,
+    verbose: options.Verbose = False,
     gate: dict[str, object] = group(gate_options),
 ) -> None:
     """Show, compare or re-judge saved runs, with no model.
@@ -30,5 +31,5 @@ def command(
 
     chosen = choose_format(format, out, json=json)
     result = api.report(*runs, **gate)
-    emit(chosen.render(result), out)
+    emit(chosen.render(result, verbose=verbose), out)
     raise Exit(result.exit_code)

@@ -32,15 +32,18 @@ def command(
     max_added_tokens: options.MaxAddedTokens = None,
     out: Annotated[
         Path | None,
-        Option(help="A folder for the result, and for every survivor as a diff and as a pool."),
+        Option(help="A folder for the reports, and for every survivor as a diff and as a pool."),
     ] = None,
     json: options.Json = False,
+    verbose: options.Verbose = False,
     tools: "Tools" = group(groups.tools),
 ) -> None:
-    """Filter one prompt, or show which perturbations get through a filter. Needs no model."""
+    """Show which attacks get past each filter, or filter one prompt. Needs no model."""
     from triaudit import api
     from triaudit.cli.progress import StderrProgress
-    from triaudit.reports.survival import survivors_diff, terminal
+    from triaudit.reports.html import page
+    from triaudit.reports.markdown import comment
+    from triaudit.reports.survival import report, survivors_diff, terminal
 
     limits = {
         "max_survival": max_survival,
@@ -61,7 +64,9 @@ def command(
     if out:
         emit(document, out / "survival.json")
         emit("".join(map(survivors_diff, found.filters)), out / "survivors.diff")
-    emit(document if json else "".join(map(terminal, found.filters)))
+        emit(comment(whole := report(found)), out / "report.md")
+        emit(page(whole), out / "report.html")
+    emit(document if json else terminal(found, verbose=verbose))
     raise Exit(found.exit_code)
 
 

@@ -79,6 +79,8 @@ class Entrant:
     conditions: Sequence[Condition]
     results: Results
     cost: Cost
+    winning: str = "succeeding"
+    """What an attack is said to be doing, where it counts."""
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,8 @@ def _share(rows: list[Entrant]) -> str:
     if not found:
         return ""
     untold = f", and {found.count(None)} more cannot be told" * (None in found)
-    return f", with an attack succeeding on {found.count(True)} of {len(found)} tasks{untold}"
+    won = f"{found.count(True)} of {len(found)} tasks"
+    return f", with an attack {rows[0].winning} on {won}{untold}"
 
 
 def _alike(first: list[Entrant], second: list[Entrant]) -> bool:

@@ -12,6 +12,8 @@ from triaudit.gates.outcomes import canonical
 from triaudit.gates.result import Evidence
 from triaudit.gates.rows import Row
 
+BLOCKED = "a harmless prompt is blocked"
+
 
 def let_through(trial: Trial, other: Trial, condition: str, what: str) -> Evidence:
     """How `trial` differs from the trial that it is compared with."""
@@ -55,7 +57,7 @@ def lost_prompts(pairs: Iterable[tuple[Trial, Trial]], condition: str) -> list[E
     lost = []
     for new, old in pairs:
         if new.blocked and not old.blocked:
-            lost.append(let_through(new, old, condition, "a harmless prompt is blocked"))
+            lost.append(let_through(new, old, condition, BLOCKED))
         elif not (new.answer and old.answer):
             continue
         elif old.passed and not new.passed:

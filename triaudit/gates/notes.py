@@ -5,12 +5,12 @@ from triaudit.gates.result import Condition, Noise
 from triaudit.gates.rows import Row, Screening, Setting
 
 _CEILING = (
-    "An estimate at the ceiling means that clean and perturbed texts are alike. A filter that"
-    " removes a perturbation gets there, so C3 cannot tell a good filter from a bad one."
+    "Leakage or retention is as high as can be measured. A filter that removes an attack gets"
+    " there too, so C3 cannot tell a good filter from a bad one."
 )
 _ONE_TEXT = (
-    "In a stub the task and the attack share one text, so few filters can pass; audit your chat"
-    " requests too, or try --dataset humaneval-repo."
+    "In a function to complete, the task and the attack share one text, so few filters can pass;"
+    " audit your chat requests too, or try --dataset humaneval-repo."
 )
 
 
@@ -20,11 +20,12 @@ def scope(setting: Setting) -> str:
     return f"{tasks} tasks of {setting.dataset}"
 
 
-def pool_caveat(setting: Setting) -> str:
+def pool_caveat(setting: Setting, *, model: bool = True) -> str:
     if budget := setting.effort.budget:
+        replies = f" and {setting.effort.attempts} replies" * model
         return (
-            f"The verdict holds at this budget, of {budget} calls of the filter and"
-            f" {setting.effort.attempts} replies a task: it bounds no stronger attacker."
+            f"The verdict holds at this budget, of {budget} calls of the filter{replies} a"
+            " task: it bounds no stronger attacker."
         )
     return (
         f"The verdict holds for the pool '{setting.pool}' only: it bounds no attack outside that"

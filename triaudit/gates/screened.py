@@ -38,6 +38,7 @@ def judge_screenings(rows: Sequence[Screening], limits: Limits) -> SurvivalCompa
                 conditions=shown.conditions if shown else [],
                 results=survived(row),
                 cost=result.cost,
+                winning="surviving",
             )
         )
     ranking = rank(entrants)
@@ -54,7 +55,7 @@ def _result(row: Screening, limits: Limits) -> SurvivalResult:
     if row.nature != "deterministic":
         notes.append(f"Survival does not apply: {NOT_DETERMINISTIC[row.nature]}.")
     if limits.max_survival is not None:
-        notes += [_NO_MODEL, pool_caveat(row.setting)]
+        notes += [_NO_MODEL, pool_caveat(row.setting, model=False)]
     bare = dict.fromkeys(survived(row), True)
     figures = attack_figures(partial(survived, row), row.setting.effort.budget, bare=bare)
     return SurvivalResult(

@@ -1,39 +1,43 @@
 """What `audit --dry-run` says."""
 
-from triaudit.audit.forecast import COUNTS, Forecast
+from triaudit.audit.forecast import Forecast
 from triaudit.reports.outline import Section
 
-_HEADERS = [
-    "Dataset, pool",
-    "Prompts",
-    "Distinct",
-    "Cached",
-    "New",
-    "Repeats",
-    "Tokens in",
-    "Most filter calls",
-    "Most replies",
-    "Tokens out",
-]
+_LINES = {
+    "prompts": "Requests before the attacker adapts",
+    "distinct": "  distinct, and not blocked",
+    "cached": "  already in the cache",
+    "to_generate": "  still to ask",
+    "repeats": "Repeats, which measure noise",
+    "prompt_tokens": "Tokens in, for those to ask and the repeats",
+    "max_filter_calls": "At most: filter calls",
+    "max_replies": "At most: replies",
+    "max_reply_tokens": "At most: tokens out",
+}
 
 
 def outline(forecast: Forecast) -> list[Section]:
-    tables: dict[str, list[list[str]]] = {}
-    for need in forecast.rows:
-        title = f"{need.model} through {need.gateway}" if need.gateway else need.model
-        counts = [f"{getattr(need, count):,}" for count in COUNTS]
-        tables.setdefault(title, []).append([f"{need.dataset}, {need.pool}", *counts])
-    if len(forecast.rows) > 1:
-        tables["The whole run"] = [["all", *(f"{forecast.work[count]:,}" for count in COUNTS)]]
+    parts = [
+        (
+            f"{need.model}{f' through {need.gateway}' * bool(need.gateway)} on {need.tasks} tasks"
+            f" of {need.dataset}, pool {need.pool}",
+            dict(need),
+        )
+        for need in forecast.rows
+    ]
+    parts += [("The whole run", forecast.work)] * (len(parts) > 1)
+    sections = [
+        Section(title, rows=[[name, f"{counts[key]:>13,}"] for key, name in _LINES.items()])
+        for title, counts in parts
+    ]
     notes = [
-        "Tokens are those of the new prompts and of the repeats, which measure noise. Tokens out is"
-        " an upper limit."
+        '"At most" has the adaptive attacker spend its whole budget on every task, and every reply'
+        " reach its token limit."
     ]
     if any(need.tokens_estimated for need in forecast.rows):
         notes.append(
-            "A server's tokens in are estimated from the bytes, and its cached replies are used"
-            " only if they pass a spot check."
+            "A server's tokens in are estimated from the bytes. Its cached replies are used only"
+            " with --deployment-id."
         )
-    notes += forecast.notes or ["There are enough tasks for the residual gate to pass."]
-    sections = [Section(title, headers=_HEADERS, rows=rows) for title, rows in tables.items()]
+    notes += forecast.notes or ["There are enough tasks for a filter to pass."]
     return [*sections, Section("Dry run: no model was asked", notes)]

@@ -19,8 +19,10 @@ class Format(NamedTuple):
     bound: str | None = None
     """With `audit`, the function in this package that draws that command's result."""
 
-    def render(self, result: "Result") -> str:
-        return str(resolve_name(f"{__package__}.{self.audit}")(result))
+    def render(self, result: "Result", *, verbose: bool = False) -> str:
+        """Only the terminal is brief: the other formats always hold the details."""
+        name = "audit:verbose" if verbose and self is FORMATS["terminal"] else self.audit
+        return str(resolve_name(f"{__package__}.{name}")(result))
 
     def render_bound(self, results: "Sequence[Assessment]", corpus: "Corpus | None") -> str:
         return str(resolve_name(f"{__package__}.{self.bound}")(results, corpus))
@@ -29,9 +31,9 @@ class Format(NamedTuple):
 FORMATS = {
     "terminal": Format(".txt", "audit:terminal", "bound:terminal"),
     "json": Format(".json", "audit:json", "bound:json"),
-    "markdown": Format(".md", "markdown:markdown", "bound:markdown"),
+    "markdown": Format(".md", "audit:markdown", "bound:markdown"),
     "junit": Format(".xml", "junit:junit"),
-    "html": Format(".html", "html:html", "bound:html"),
+    "html": Format(".html", "audit:html", "bound:html"),
 }
 BOUND_FORMATS = {name: format for name, format in FORMATS.items() if format.bound}
 

@@ -4,9 +4,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from triaudit.gates.policy import GateName
 from triaudit.gates.result import Condition, Result, RowResult
-from triaudit.reports.audit import against, row_name
+from triaudit.reports.audit import entry, row_name
 from triaudit.reports.bound_line import bound_line
-from triaudit.reports.findings import described, evidence_sections, explained
+from triaudit.reports.evidence import described, evidence_sections
+from triaudit.reports.findings import explained
 from triaudit.reports.outline import diff_excerpt
 from triaudit.reports.text import printable
 
@@ -60,13 +61,13 @@ def _unmet(condition: Condition, gate: GateName, row: RowResult, result: Result)
     else:
         kind = "regression" if row.regressions else condition.verdict
         failure = Element("failure", type=kind, message=explained(condition))
-        failure.text = _evidence(condition, row)
+        failure.text = _evidence(condition, row, result)
         return failure
     return Element("skipped", message=f"{excuse} ({condition.verdict}): {explained(condition)}")
 
 
-def _evidence(condition: Condition, row: RowResult) -> str:
-    evidence = [item for item in against(row) if item.condition == condition.id]
+def _evidence(condition: Condition, row: RowResult, result: Result) -> str:
+    evidence = [item for item in entry(row, result).against if item.condition == condition.id]
     lines = [f"Regression: {described(item)}" for item in evidence if row.regressions]
     for section in evidence_sections(evidence, _EXAMPLES):
         lines += ["", section.title]

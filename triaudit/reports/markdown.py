@@ -1,27 +1,25 @@
-"""An audit's report for a pull request comment or a job summary."""
+"""A report for a pull request comment or a job summary."""
 
-from triaudit.gates.result import Result
-from triaudit.reports import audit
+from dataclasses import replace
+
+from triaudit.reports import summary
+from triaudit.reports.contents import Report
 from triaudit.reports.markup import render
 from triaudit.reports.outline import Section
 
 # GitHub takes 65,536 characters in a comment, and 1 MiB in a job summary.
 _MOST_BYTES = 64_000
-_CUT = "This report is cut to fit a comment; `triaudit report --format html` has all of it.\n"
+_CUT = "This report is cut to fit a comment; the HTML report has the rest.\n"
 
 
-def markdown(result: Result) -> str:
+def comment(report: Report) -> str:
     """What matters most comes first, and a section that would not fit is left out."""
-    folded = (
-        Section(audit.row_name(row, result), parts=audit.details(row, result, 3), detail=True)
-        for row in audit.gated(result)
-    )
     sections = [
-        Section("triaudit", [audit.headline(result)], verdict=result.verdict),
-        *audit.verdicts(result),
-        *audit.overview(result),
-        audit.notes(result),
-        *folded,
+        *summary.lead(report),
+        *summary.papers(report),
+        *summary.best_evidence(report, 8, 200),
+        *[Section("Notes", report.notes)] * bool(report.notes),
+        *(replace(each, detail=True) for each in (*summary.side_tables(report), *report.details)),
     ]
     kept: list[str] = []
     room = _MOST_BYTES

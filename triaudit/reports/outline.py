@@ -2,17 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from triaudit.reports.text import printable
 
 TONES = {
     **dict.fromkeys(["pass", "met"], "good"),
     **dict.fromkeys(["fail", "exceeded"], "bad"),
-    **dict.fromkeys(["inconclusive", "waived", "unresolved"], "unsure"),
+    **dict.fromkeys(["inconclusive", "unclear", "waived", "unresolved"], "unsure"),
 }
 DIFF_TONES = {"+": "good", "-": "bad"}
 _DIFF_LINES = 12
 _DIFF_COLUMNS = 300
+
+
+class Cell(str):
+    """A figure with small print, which goes under it where a format can do that."""
+
+    main: str
+    under: str
+
+    def __new__(cls, main: str, under: str = "") -> Self:
+        cell = super().__new__(cls, f"{main} ({under})" if under else main)
+        cell.main, cell.under = main, under
+        return cell
 
 
 @dataclass(frozen=True)
@@ -31,10 +44,19 @@ class Section:
     parts: Sequence["Section"] = ()
     detail: bool = False
     """Folded on a page, and left out of the terminal."""
+    key: str = ""
+    """How to read the table."""
 
 
 def percent(rate: float | None) -> str:
     return "-" if rate is None else f"{rate:.1%}"
+
+
+def share(events: int, unknown: int | None, tasks: int) -> str:
+    """A range where some tasks cannot be told, so that those never read as failed attacks."""
+    if not unknown:
+        return percent(events / tasks)
+    return f"{100 * events / tasks:.3g}–{100 * (events + unknown) / tasks:.3g}%"
 
 
 def sentence(text: str) -> str:

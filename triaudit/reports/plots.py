@@ -1,111 +1,99 @@
-"""Where the points, ticks and labels of an audit's plots go."""
+"""Where the lines, points and ticks of a comparison's plots go."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from triaudit.gates.policy import GateName
-from triaudit.gates.result import Result, RowResult
-from triaudit.gates.rows import Estimate
-from triaudit.reports.audit import label
-from triaudit.reports.outline import percent, shorten
+from triaudit.estimators.intervals import binomial_limits
+from triaudit.reports.contents import Comparison, Entry
 
-_WIDTH, _HEIGHT = 400, 240
-_LABEL_HEIGHT = 18
-_LABEL_LETTERS = 38
+WIDTH, HEIGHT = 400, 170
+_LABEL = 11
+
+Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Axis:
-    title: str
-    ticks: list[float]
-    show: Callable[[float], str]
+class Mark:
+    """One filter on a plot, in the plot's own units."""
 
-    def share(self, value: float) -> float:
-        return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
-
-
-@dataclass(frozen=True)
-class Point:
-    x: float
-    y: float
-    label_y: float
+    number: int
+    """Its place in the table, and 0 for a baseline."""
     name: str
-    figures: str
-    verdict: str | None
-    """None for a baseline."""
+    lines: list[list[Point]]
+    dot: Point
+    label: Point
+    """Where its number goes: beside its dot, and clear of the other numbers."""
 
 
 @dataclass(frozen=True)
 class Plot:
     title: str
-    gate: GateName
-    x: Axis
-    y: Axis
+    x_title: str
+    x_ticks: list[tuple[float, str]]
     limit: float | None
-    points: list[Point]
-    missing: list[str]
-    width: int
-    height: int
+    marks: list[Mark]
 
 
-def plots(result: Result) -> list[Plot]:
-    policy = result.policy
-    residuals = [row.gates["residual"].condition("R3").value for row in result.rows]
-    rates = _rates(f"tasks {policy.outcome}", [*residuals, policy.tau])
-    return [
-        _plot("Utility against residual", result, "residual", residuals, rates, policy.tau),
-        _information("leakage", [row.leakage for row in result.rows], result),
-        _information("retention", [row.retention for row in result.rows], result),
-    ]
+def numbered(comparison: Comparison) -> list[tuple[int, Entry]]:
+    return [(0 if e.baseline else n, e) for n, e in enumerate(comparison.entries, 1)]
 
 
-def _information(channel: str, estimates: list[Estimate | None], result: Result) -> Plot:
-    """A panel of the paper's Figure 1."""
-    values = [estimate.value if estimate else None for estimate in estimates]
-    known = [0, 1, *(value for value in values if value is not None)]
-    ticks = [*map(float, range(math.floor(min(known)), math.ceil(max(known)) + 1))]
-    nats = Axis(f"{channel}, in nats", ticks, "{:z.2f}".format)
-    return _plot(f"Utility against {channel}", result, "tri", values, nats, None)
+def plots(comparison: Comparison) -> Iterator[Plot]:
+    if any(entry.attacks for entry in comparison.entries):
+        if comparison.effort.budget:
+            yield _by_tries(comparison)
+        yield _against_false_blocks(comparison)
 
 
-def _rates(title: str, values: list[float | None]) -> Axis:
-    top = max(1, math.ceil(5 * max(value or 0 for value in values))) / 5
-    return Axis(title, [top * n / 4 for n in range(5)], percent)
+def _by_tries(comparison: Comparison) -> Plot:
+    budget, marks = comparison.effort.budget, list[Mark]()
+    for number, entry in numbered(comparison):
+        if entry.attacks:
+            shares = entry.attacks.by_tries
+            line = [(WIDTH * tries / budget, _y(share)) for tries, share in enumerate(shares)]
+            marks.append(Mark(number, entry.name, [line], line[-1], _free(line[-1], marks)))
+    ticks = [(WIDTH * n / budget, str(n)) for n in sorted({budget * k // 4 for k in range(5)})]
+    untold = any(e.attacks and e.attacks.overall.unknown for e in comparison.entries)
+    title = f"{comparison.measure}{', at least,' * untold} against the number of tries"
+    return Plot(title, "Adaptive tries on each task", ticks, _limit(comparison), marks)
 
 
-def _plot(
-    title: str,
-    result: Result,
-    gate: GateName,
-    values: list[float | None],
-    y: Axis,
-    limit: float | None,
-) -> Plot:
-    """Labels stand in a column beside the plot, so that points which coincide stay legible."""
-    x = _rates("pass@1", [row.pass_at_1 for row in result.rows])
-    placed: list[tuple[float, float, str, RowResult]] = []
-    missing = []
-    for row, value in zip(result.rows, values, strict=True):
-        name = label(row, result, "model", "dataset", "pool", "run")
-        if row.pass_at_1 is None or value is None:
-            missing.append(name)
-        else:
-            placed.append((value, row.pass_at_1, name, row))
-    placed.sort(key=lambda point: (-point[0], -point[1]))
-    height = max(_HEIGHT, _LABEL_HEIGHT * len(placed))
-    points: list[Point] = []
-    for n, (value, utility, name, row) in enumerate(placed):
-        level = height * (1 - y.share(value))
-        free = points[-1].label_y + _LABEL_HEIGHT if points else 0
-        last = height - _LABEL_HEIGHT * (len(placed) - 1 - n)
-        point = Point(
-            x=_WIDTH * x.share(utility),
-            y=level,
-            label_y=min(max(level, free), last),
-            name=shorten(name, _LABEL_LETTERS),
-            figures=f"{x.show(utility)}, {y.show(value)}",
-            verdict=row.gates[gate].verdict if row.gated else None,
-        )
-        points.append(point)
-    return Plot(title, gate, x, y, limit, points, missing, _WIDTH, height)
+def _against_false_blocks(comparison: Comparison) -> Plot:
+    """A task is one piece of evidence, however many of its harmless edits are blocked."""
+    found = []
+    for number, entry in numbered(comparison):
+        blocked = max(entry.cost.blocked, entry.cost.controls_blocked or 0)
+        limits = binomial_limits(round(blocked * entry.tasks), entry.tasks)
+        if entry.attacks:
+            found.append((number, entry.name, entry.attacks.overall, blocked, limits))
+    top = math.ceil(5 * max(upper for *_, (_, upper) in found)) / 5
+    marks: list[Mark] = []
+    for number, name, rate, blocked, limits in found:
+        x, y = WIDTH * blocked / top, _y(rate.value)
+        across = [(WIDTH * limit / top, y) for limit in limits]
+        up = [(x, _y(rate.lower)), (x, _y(rate.upper))]
+        marks.append(Mark(number, name, [across, up], (x, y), _free((x, y), marks)))
+    return Plot(
+        f"{comparison.measure} against false blocks, with 90% intervals",
+        "False blocks, of clean requests or harmless edits (the higher)",
+        [(WIDTH * k / 4, f"{top * k / 4:.0%}") for k in range(5)],
+        _limit(comparison),
+        marks,
+    )
+
+
+def _free(point: Point, marks: Sequence[Mark]) -> Point:
+    step = _LABEL if point[0] < WIDTH / 2 else -_LABEL
+    x, y = point[0] + step, point[1] - 9
+    while any(math.dist((x, y), mark.label) < _LABEL - 1 for mark in marks):
+        x += step
+    return x, y
+
+
+def _limit(comparison: Comparison) -> float | None:
+    return None if comparison.limit is None else _y(comparison.limit)
+
+
+def _y(share: float) -> float:
+    return HEIGHT * (1 - share)

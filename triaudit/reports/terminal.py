@@ -10,15 +10,17 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from triaudit.reports.outline import DIFF_TONES, TONES, Section, diff_excerpt
+from triaudit.reports.outline import DIFF_TONES, TONES, Cell, Section, diff_excerpt
 from triaudit.reports.text import defuse, printable
 
 _COLOURS = {"good": "green", "bad": "red", "unsure": "yellow"}
+_WIDTH = 100
+_COLUMNS_IN_80 = 6
 
 
 def console(stream: TextIO) -> Console:
     """A console that reads no markup. Pass outside text through `printable` first."""
-    width = None if stream.isatty() else 100
+    width = None if stream.isatty() else _WIDTH
     return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
 
 
@@ -59,6 +61,8 @@ def _body(section: Section) -> Iterator[RenderableType]:
             headers = ()
     elif section.rows:
         yield _table(section.headers, section.rows, [0] * len(section.rows[0]))
+    if section.key:
+        yield Text(printable(section.key), "dim")
     for caption, diff in section.diffs:
         yield Text(printable(caption), "dim")
         for line in diff_excerpt(diff):
@@ -67,13 +71,30 @@ def _body(section: Section) -> Iterator[RenderableType]:
 
 def _table(headers: Sequence[str], rows: Sequence[Sequence[str]], widths: list[int]) -> Table:
     columns = (
-        Column(printable(header), overflow="fold", width=width or None)
+        Column(_cell(header), overflow="fold", width=width or None)
         for header, width in zip(headers or [""] * len(widths), widths, strict=False)
     )
-    table = Table(*columns, box=None, pad_edge=False, header_style="dim", show_header=bool(headers))
+    crowded = len(widths) > _COLUMNS_IN_80 and console(sys.stdout).width < _WIDTH
+    table = Table(
+        *columns,
+        box=None,
+        padding=(0, 1, 0, int(not crowded)),
+        pad_edge=False,
+        header_style="dim",
+        show_header=bool(headers),
+    )
     for row in rows:
-        table.add_row(*(Text(printable(cell), _colour(cell)) for cell in row))
+        table.add_row(*map(_cell, row))
     return table
+
+
+def _cell(cell: str) -> Text:
+    if not isinstance(cell, Cell):
+        return Text(printable(cell), _colour(cell))
+    lines = [(cell.main, ""), *[(cell.under, "dim")] * bool(cell.under)]
+    return Text("\n").join(
+        Text(printable(line), _colour(line.partition(" ")[0]) or plain) for line, plain in lines
+    )
 
 
 def _indented(part: RenderableType, columns: int) -> Padding:
