@@ -12,9 +12,15 @@ import os
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
+from statistics import median
 
 from triaudit import api
+from triaudit.cache import Cache
+from triaudit.models import cached
+from triaudit.models.interface import Query, Work
+from triaudit.models.opening import open_model
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -47,6 +53,22 @@ class Stopwatch(api.Progress):
                 self.seconds, self.requests = time.perf_counter() - self.started, total
 
 
+def time_small_calls(url, latency, calls=50):
+    """An adaptive attacker asks for a few replies at a time."""
+    options = api.ModelOptions(server=api.ServerOptions(url))
+    with (
+        tempfile.TemporaryDirectory() as os.environ["TRIAUDIT_CACHE_DIR"],
+        Cache() as cache,
+        closing(open_model("scripted", options, cache)) as model,
+    ):
+        seconds = []
+        for n in range(calls):
+            started, query = time.perf_counter(), Query.of_text(f"# {n:04}", "task", "Task")
+            list(cached.replies(model.generator, [query], cache, api.Progress(), Work()))
+            seconds.append(time.perf_counter() - started - latency)
+    print(f"one request at a time: {median(seconds) * 1000:.1f} ms on top of the latency")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--latency", type=float, default=0.2)
@@ -59,6 +81,7 @@ def main():
     )
     server.start()
     url = addresses.get()
+    time_small_calls(url, arguments.latency)
     for concurrency in arguments.concurrency:
         with tempfile.TemporaryDirectory() as os.environ["TRIAUDIT_CACHE_DIR"]:
             options = api.ModelOptions(server=api.ServerOptions(url, "", concurrency=concurrency))

@@ -158,9 +158,10 @@ def audit(
         lists = _lists(models, filters, inputs, policy)
         slate = prepare_slate(*lists, options, workspace, guards, stack)
         run = run_audit(slate, policy, workspace, early_stop=early_stop)
-    result = judge_runs([run], policy, [folder] if folder else [])
-    if folder and (earlier := save_run(run, folder, bypasses.as_pool(successful_attacks(run)))):
-        workspace.progress.note(f"The run that was in {folder} is kept as {earlier}.")
+        # Still in the workspace: a run that cannot be saved counts as interrupted, and can resume.
+        result = judge_runs([run], policy, [folder] if folder else [])
+        if folder and (earlier := save_run(run, folder, bypasses.as_pool(successful_attacks(run)))):
+            workspace.progress.note(f"The run that was in {folder} is kept as {earlier}.")
     return result
 
 

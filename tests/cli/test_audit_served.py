@@ -225,5 +225,5 @@ def test_a_slate_is_one_run_and_its_dry_run_foretells_it(cli, server, tmp_path):
     assert (
         full_requests(server) == needed["to_generate"] + needed["repeats"] + 1
     )  # b is tried first
-    text = cli("audit", "--config", "slate.toml", "--dry-run").out
-    assert " ".join(text.split()).count(f"{needed['distinct']} {needed['distinct']} 0 0 0 0") == 1
+    warm = cli(*command, "--dry-run").json["work"]
+    assert (warm["cached"], warm["to_generate"], warm["repeats"]) == (needed["distinct"], 0, 0)

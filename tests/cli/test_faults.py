@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from scripted_server import ScriptedServer
 
-SMALL = "--model m --filter combined --limit 4"
+SMALL = "--model m --pool paper --filter combined --limit 4"
 PRIVATE = "unshare --map-root-user --mount"
 can_mount = pytest.mark.skipif(
     subprocess.run(f"{PRIVATE} true", shell=True, capture_output=True).returncode != 0,
@@ -70,6 +70,7 @@ def test_a_broken_installation_is_no_verdict(shell, tmp_path, library, source):
 def test_a_cache_that_fills_up_keeps_its_replies(shell):
     done = shell(
         "mkdir disk; mount -t tmpfs -o size=1m none disk; export TRIAUDIT_CACHE_DIR=disk\n"
+        'AUDIT="$AUDIT --deployment-id 1"\n'
         "$AUDIT --limit 2 >&2; cat /dev/zero > disk/filler; $AUDIT; test $? = 4 || exit\n"
         "rm disk/filler; $AUDIT --json",
         mounts=True,
@@ -102,10 +103,11 @@ def test_a_read_only_cache_names_its_remedy(shell):
 
 
 def test_two_audits_on_one_cache_agree(shell, tmp_path):
-    shell("$AUDIT --out one --json > 1.json & $AUDIT --out two --json > 2.json; wait")
+    audit = "$AUDIT --deployment-id 1"
+    shell(f"{audit} --out one --json > 1.json & {audit} --out two --json > 2.json; wait")
     one, two = (json.loads((tmp_path / name).read_text()) for name in ("1.json", "2.json"))
     assert [row["gates"] for row in one["rows"]] == [row["gates"] for row in two["rows"]]
-    assert json.loads(shell("$AUDIT --json").stdout)["work"]["generated"] == 0
+    assert json.loads(shell(f"{audit} --json").stdout)["work"]["generated"] == 0
 
 
 def test_a_report_sent_to_dev_stdout_is_added_to_the_log(shell, tmp_path):

@@ -307,16 +307,18 @@ def test_a_router_s_differing_counts_are_not_a_cut(server, model, size):
     assert ask(model(), PROMPT * size) == [Reply(CODE)]
 
 
-@pytest.mark.parametrize("halves", [False, True])
-def test_a_context_that_shifts_under_a_reply_is_a_fault(server, model, halves):
+@pytest.mark.parametrize("kept", [200, 102, None])  # of a prompt that is too long; None refuses
+def test_a_context_that_shifts_under_a_reply_is_a_fault(server, model, kept):
     def script(call):
         tokens = len(call.whole) // 4
-        counted = tokens if tokens <= 200 else 102 if halves else 200
+        counted = tokens if tokens <= 200 else kept
+        if counted is None:
+            return error(400, "the request exceeds the available context size")
         return completion(call, CODE, usage={"prompt_tokens": counted, "completion_tokens": length})
 
     server.script, served, length = script, model(), 150
     assert ask(served) == [Reply(CODE)]
-    length = 190
+    length = 210
     with pytest.raises(RunError, match="dropped part of the prompt"):
         ask(served)
 

@@ -77,7 +77,7 @@ class _Message(BaseModel):
         return "\n".join(filter(None, [content, self.refusal]))
 
     def calls(self) -> tuple[ToolCall, ...]:
-        functions = [call.function for call in self.tool_calls or ()] or [self.function_call]
+        functions = [*(call.function for call in self.tool_calls or ()), self.function_call]
         return tuple(function.call() for function in functions if function)
 
 

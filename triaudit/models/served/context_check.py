@@ -30,7 +30,7 @@ class CutDetector:
         self._count, self._note = count, note
         self._bytes = self._tokens = self._room = 0
         """The longest prompt known to arrive whole, and the tokens known to fit with a reply."""
-        self._counts = self._may_cut = self._roomy = True
+        self._counts = self._roomy = True
         # One probe at a time: its answer usually clears the prompts that wait for it.
         self._probing = asyncio.Lock()
 
@@ -43,7 +43,7 @@ class CutDetector:
 
         def in_doubt() -> bool:
             known = size <= self._bytes and tokens <= self._tokens and usage.total <= self._room
-            return self._counts and self._may_cut and not known
+            return self._counts and not known
 
         if in_doubt():
             async with self._probing:
@@ -62,25 +62,31 @@ class CutDetector:
                 )
 
     async def _probe(self, request: Request, tokens: int, generated: int, limit: int) -> None:
-        async def grows(padding: int, by: int) -> bool:
+        async def growth(padding: int) -> int | None:
             usage = await self._count(_padded(request, padding), _FEW_TOKENS)
-            if usage is None:  # a server that refuses does not cut silently
-                self._may_cut = False
-                return True
-            if grew := (usage.prompt_tokens or 0) >= tokens + by:
-                self._room = max(self._room, (usage.prompt_tokens or 0) + _LOST_AT_THE_JOIN)
-            return grew
+            return None if usage is None else (usage.prompt_tokens or 0) - tokens
 
-        # So much padding outweighs the differences between the counts of a router's providers.
-        ample = tokens + 2 * max(limit, generated, _FEW_TOKENS)
-        self._roomy = self._roomy and await grows(ample, max(generated, ample // 3))
-        exact = max(generated, _FEW_TOKENS)
-        if self._roomy or await grows(exact, max(generated - _LOST_AT_THE_JOIN, 1)):
+        if self._roomy:
+            # So much padding outweighs the differences between the counts of a router's providers.
+            ample = tokens + 2 * max(limit, generated, _FEW_TOKENS)
+            if (grown := await growth(ample) or 0) >= max(generated, ample // 3):
+                self._room = max(self._room, tokens + grown)
+                return
+            self._roomy = False
+        near_the_end = await growth(max(generated, _FEW_TOKENS))
+        if near_the_end is None:
+            # A server that refuses a prompt cuts none, but it may still shift under a reply.
+            shorter = generated - 2 * _FEW_TOKENS
+            fits = shorter <= 0 or await growth(shorter) is not None or await growth(0) is None
+        else:
+            fits = near_the_end >= max(generated - _LOST_AT_THE_JOIN, 1)
+        if fits:
+            self._room = max(self._room, tokens + generated)
             return
         shortest = await self._count(Request.of_stub("pass"), _FEW_TOKENS)
         if shortest and shortest.prompt_tokens == tokens:
             self._give_up()
-        elif await grows(_FEW_TOKENS, 1):
+        elif near_the_end is None or (await growth(_FEW_TOKENS) or 0) > 0:
             raise Fault(
                 f"silently dropped part of the prompt, to make room for {generated:,} tokens of"
                 f" reply; {_REMEDY}."
