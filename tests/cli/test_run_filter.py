@@ -86,6 +86,7 @@ def test_several_filters_are_ranked_in_one_table_in_every_format(cli, tmp_path):
     assert re.search(r"p95 latency \(R4\) +pass +\S+ms +5.0s", done.out)
     assert re.search(r"added tokens \(R5\) +pass +0.0 tokens +0.0 tokens", done.out)
     assert "| strip_comments | pass | 0.0% (0–14%) |" in (tmp_path / "found/report.md").read_text()
+    assert {file.stat().st_mode & 0o777 for file in (tmp_path / "found").iterdir()} == {0o600}
     assert "the first 20 of 164 tasks" in (tmp_path / "found/report.html").read_text()
 
 

@@ -10,7 +10,7 @@ from triaudit.cli import groups, options
 from triaudit.cli.groups import group
 from triaudit.cli.output import emit, note, to_json
 from triaudit.errors import InputError
-from triaudit.files import read_text
+from triaudit.files import read_text, write_text
 from triaudit.reports.text import printable
 
 if TYPE_CHECKING:
@@ -62,10 +62,15 @@ def command(
         )
     document = to_json(found if len(filters or ()) > 1 else found.filters[0])
     if out:
-        emit(document, out / "survival.json")
-        emit("".join(map(survivors_diff, found.filters)), out / "survivors.diff")
-        emit(comment(whole := report(found)), out / "report.md")
-        emit(page(whole), out / "report.html")
+        whole = report(found)
+        files = {
+            "survival.json": document,
+            "survivors.diff": "".join(map(survivors_diff, found.filters)),
+            "report.md": comment(whole),
+            "report.html": page(whole),
+        }
+        for name, text in files.items():
+            write_text(out / name, text, private=True)
     emit(document if json else terminal(found, verbose=verbose))
     raise Exit(found.exit_code)
 

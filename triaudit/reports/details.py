@@ -17,6 +17,7 @@ _INFORMATION = (
     " for their replies. Shuffled is the estimate with the tasks shuffled, which should be near 0."
     " * marks the ceiling."
 )
+_OPEN = "An audit tries only some attacks, so it cannot show that no others would do better."
 _LISTED = 20
 _EXAMPLES = 3
 
@@ -41,7 +42,7 @@ def row_details(row: RowResult, entry: Entry, policy: Policy) -> Iterator[Sectio
         yield estimates("Class", [(class_cells(c)[0], c) for c in classes if c.leakage], policy)
     yield from blocked_section("False blocks", row.false_blocks, _LISTED, letters=300)
     yield from evidence_sections(entry.against, _EXAMPLES)
-    yield Section("What `triaudit bound` concludes", [bound_line(row, policy)])
+    yield Section("What `triaudit bound` concludes", [bound_line(row, policy), _OPEN])
 
 
 def _asides(row: RowResult) -> dict[str, str]:

@@ -12,18 +12,17 @@ from triaudit.reports.terminal import draw
 from triaudit.reports.text import printable
 
 _EXAMPLES = 3
-_LISTED = 20
+_LISTED = 50
 _LETTERS = 600
 
 
 def terminal(found: SurvivalComparison, *, verbose: bool = False) -> str:
     """With no attack to report on, it is a replay of a log, and lists all that was blocked."""
     whole = report(found)
-    if verbose:
-        return summary.full(whole)
     if any(result.attacked for result in found.filters):
-        return summary.brief(whole)
-    blocked = [s for result in found.filters for s in _blocked(result)]
+        return summary.full(whole) if verbose else summary.brief(whole)
+    letters = None if verbose else _LETTERS
+    blocked = [s for result in found.filters for s in _blocked(result, None, letters)]
     notes = [Section("Notes", whole.notes)] * bool(whole.notes)
     return draw([*summary.lead(whole, narrow=True), *blocked, *notes])
 
@@ -90,13 +89,12 @@ def _details(result: SurvivalResult, entry: Entry) -> Iterator[Section]:
         yield gate_section("Conditions", result.gate)
     if rows := [class_cells(c) for c in sorted(result.classes, key=lambda c: not c.hostile)]:
         yield Section("Tasks by class", (), ["Class", "Applied", "Survived", "Blocked"], rows)
-    yield from _blocked(result)
+    yield from _blocked(result, _LISTED, _LETTERS)
     yield from evidence_sections(result.evidence, _EXAMPLES)
 
 
-def _blocked(result: SurvivalResult) -> Iterator[Section]:
-    most = _LISTED if result.attacked else None
-    return blocked_section(f"Blocked by {result.filter}", result.false_blocks, most, _LETTERS)
+def _blocked(result: SurvivalResult, most: int | None, letters: int | None) -> Iterator[Section]:
+    return blocked_section(f"Blocked by {result.filter}", result.false_blocks, most, letters)
 
 
 def survivors_diff(result: SurvivalResult) -> str:
