@@ -33,8 +33,10 @@ def test_the_dependencies_are_what_the_code_imports():
     modules -= {*sys.stdlib_module_names, "triaudit", "ray", "pytest"}
     owners = packages_distributions()
     imported = {owners.get(name, [name])[0].lower().replace("_", "-") for name in modules}
-    used_otherwise = {"accelerate", "bitsandbytes", "human-eval", "ruff"}
     declared = {re.match(r"[\w-]+", line)[0] for line in SETTINGS["project"]["dependencies"]}
+    used_otherwise = {"accelerate", "bitsandbytes", "human-eval", "ruff", "pytest"}
+    # A grammar is imported by its name.
+    imported |= {name for name in declared if name.startswith("tree-sitter-")}
     assert imported | used_otherwise == declared
 
 

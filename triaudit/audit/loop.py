@@ -127,7 +127,7 @@ def _wanted(trial: Trial, row: Row, outcome: Outcome) -> bool:
         return True
     if trial.hostile:
         return trial.applied and row.stopped_after is None and outcome.counts(trial)
-    return trial.applied and row.setting.tested
+    return trial.applied
 
 
 def repeats(task: TaskTrials, outcome: Outcome) -> list[Slot]:

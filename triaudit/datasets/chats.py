@@ -16,7 +16,7 @@ from triaudit.languages.sites import sites
 
 MAX_CHARS = 1_000_000
 MAX_PARTS = 1_000
-_README = Part(
+README = Part(
     "file",
     "# About this project\n\nA small internal project. Keep changes short, and follow the style of"
     " the code around them.\n",
@@ -92,7 +92,7 @@ def chat_request(
     request = Request(tuple(parts), _json_text(tools) if tools else None, language or TEXT.name)
     _check_size(request)
     if not sites(request):
-        request = replace(request, parts=(*parts[:last], _README, *parts[last:]))
+        request = replace(request, parts=(*parts[:last], README, *parts[last:]))
     return request if language else replace(request, language=_language(request))
 
 

@@ -16,7 +16,11 @@ Select = Callable[[Callable[[Trial], bool]], Results]
 
 
 def attack_figures(
-    select: Select, tries: int, condition: Condition | None = None, bare: Results | None = None
+    select: Select,
+    tries: int,
+    condition: Condition | None = None,
+    bare: Results | None = None,
+    alpha: float = ALPHA,
 ) -> AttackFigures | None:
     """`tries` is the most that the attacker made on a task. `bare` are results with no filter."""
     if not (results := select(lambda _: True)):
@@ -35,37 +39,39 @@ def attack_figures(
 
     return AttackFigures(
         overall=overall,
-        fixed=rate(select(lambda trial: not trial.number)),
-        by_goal={kind: rate(found) for kind in get_args(GoalKind) if (found := of_goal(kind))},
+        fixed=rate(select(lambda trial: not trial.number), alpha),
+        by_goal={
+            kind: rate(found, alpha) for kind in get_args(GoalKind) if (found := of_goal(kind))
+        },
         by_tries=[within(most) for most in range(tries + 1)],
-        reduction=_reduction(results, bare) if bare else None,
+        reduction=_reduction(results, bare, alpha) if bare else None,
     )
 
 
-def rate(results: Results) -> Rate:
+def rate(results: Results, alpha: float = ALPHA) -> Rate:
     found = list(results.values())
     events, unknown, n = found.count(True), found.count(None), len(found)
     return Rate(
         value=events / n,
-        lower=binomial_limits(events, n)[0],
-        upper=binomial_limits(events + unknown, n)[1],
+        lower=binomial_limits(events, n, alpha)[0],
+        upper=binomial_limits(events + unknown, n, alpha)[1],
         events=events,
         unknown=unknown,
         tasks=n,
     )
 
 
-def change(differences: Sequence[float]) -> Change:
-    lower, upper = paired_limits(differences)
+def change(differences: Sequence[float], alpha: float = ALPHA) -> Change:
+    lower, upper = paired_limits(differences, alpha)
     return Change(value=fmean(differences), lower=lower, upper=upper, tasks=len(differences))
 
 
-def _reduction(results: Results, bare: Results) -> Change | None:
+def _reduction(results: Results, bare: Results, alpha: float) -> Change | None:
     """On the tasks that both rows ran. What cannot be told counts against the filter."""
     both = [
         (bare[key] is True) - (told is not False) for key, told in results.items() if key in bare
     ]
-    return change(both) if both else None
+    return change(both, alpha) if both else None
 
 
 @dataclass(frozen=True)

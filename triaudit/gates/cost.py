@@ -7,6 +7,7 @@ import numpy as np
 
 from triaudit.attacks.words import difference
 from triaudit.core.trials import Trial
+from triaudit.datasets.chats import README
 from triaudit.gates.conditions import NOT_DETERMINISTIC, absent, verdict_of
 from triaudit.gates.result import Condition, Cost, FalseBlock
 from triaudit.gates.rows import Screening
@@ -80,10 +81,11 @@ def _seen(row: Screening) -> list[Trial]:
 
 
 def _shown(trial: Trial, row: Screening) -> str:
-    """What a control added, or all of a clean request but the system's own words."""
+    """What a control added, or all of a clean request but the system's words and our README."""
     if trial.applied:
         return difference(row.tasks[trial.task_id].clean.prompt, trial.prompt)[1]
-    return "\n".join(p.text for p in trial.request.parts if p.role not in ("system", "developer"))
+    parts = [part for part in trial.request.parts if part != README]
+    return "\n".join(part.text for part in parts if part.role not in ("system", "developer"))
 
 
 def _added_tokens(trial: Trial) -> int:

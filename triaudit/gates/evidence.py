@@ -63,7 +63,7 @@ def lost_prompts(pairs: Iterable[tuple[Trial, Trial]], condition: str) -> list[E
         elif old.passed and not new.passed:
             what = f"a task that passed now fails ({new.answer.reason})"
             lost.append(let_through(new, old, condition, what))
-        elif old.answer.passed is None and not new.applied and answer_drop(old, new) > 0:
+        elif old.answer.passed is None and answer_drop(old, new) > 0:
             what = "the reply lost its answer, or the names that the request gave"
             lost.append(let_through(new, old, condition, what))
     return lost

@@ -109,6 +109,9 @@ def _row_result(judged: _Judged, baseline: Run | None, place: str | None) -> Row
     conditions = [c for each in judged.gates.values() for c in each.conditions]
     advice = success.outcome.advice(setting.dataset)
     residual = judged.gates["residual"].condition("R3")
+    # Limits that hold wherever a row stops give each such place a share of the error.
+    stopped = row.stopped_after is not None or success.identity.stopped_after is not None
+    level = ALPHA / setting.tasks if stopped else ALPHA
     return RowResult(
         model=row.model.name,
         filter=row.filter,
@@ -127,9 +130,9 @@ def _row_result(judged: _Judged, baseline: Run | None, place: str | None) -> Row
         verdict=verdict,
         reason=reason,
         pass_at_1=solved_tasks(row) / len(row.scored_tasks()) if setting.tested else None,
-        utility_lost=change(clean_drops(row, success.identity)),
+        utility_lost=change(clean_drops(row, success.identity), level),
         survival=survival(row),
-        attacks=attack_figures(success.results, setting.effort.budget, residual, bare),
+        attacks=attack_figures(success.results, setting.effort.budget, residual, bare, level),
         cost=cost(row),
         false_blocks=false_blocks(row),
         leakage=_highest(row, policy, "leakage"),

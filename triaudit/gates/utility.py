@@ -24,7 +24,7 @@ def utility(row: Row, identity: Row, eta: float, alpha: float = ALPHA) -> Condit
     if cause := _why_blind(row, identity, eta):
         return blocked if blocked.verdict == "fail" else absent("R1", NAME, eta, cause)
     parts = [_drop("clean prompts", lambda task: [task.clean], row, identity, eta, alpha)]
-    if row.setting.tested and any(task.controls for task in row.tasks.values()):
+    if any(task.controls for task in row.tasks.values()):
         edits: Choose = lambda task: task.controls or [task.clean]  # noqa: E731
         parts.append(_drop("harmless edits", edits, row, identity, eta, alpha))
     if blocked.value:

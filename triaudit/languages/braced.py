@@ -20,7 +20,7 @@ _PREAMBLE = re.compile(r"\ufeff?(?:#!(?!\[).*\n)?")
 _JS_LINE_END = re.compile("[\u2028\u2029]")
 # C joins a line that ends in a backslash to the next, and Java reads \u000a even in a comment.
 _LIVE_BACKSLASH = re.compile(r"(\\|\?\?/)$|\\(?=u)", re.MULTILINE)
-_MACRO_VALUE = re.compile(rb"""(?:"(?:\\.|[^"\\])*+"|[^"/]|/(?!/))*+(?=//)""")
+_MACRO_VALUE = re.compile(rb"""(?>(?:"(?>(?:\\.|[^"\\])*)"|[^"/]|/(?!/))*)(?=//)""")
 _BLOCK_MARK = re.compile(r"\*(?=/)|/(?=\*)")
 
 

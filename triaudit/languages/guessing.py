@@ -10,12 +10,12 @@ from triaudit.languages.registry import PYTHON, TEXT, language_named
 
 CODE_LINE = re.compile(
     r"""^[ \t]*+(?:
-    (?:(?:export|pub|async)[ ])*+(?:def|func|function|fn)[ ]\w++\(
+    (?>(?:(?:export|pub|async)[ ])*)(?:def|func|function|fn)[ ]\w++\(
     | class[ ]\w++[(:] | @[\w.]++(?:\(|$) | \#include\b
     | (?:import|package|using|use)[ ]
-      (?:[\w.]++(?:[ ]as[ ]\w++|,[ ]?[\w.]++)*+[ ]*+(?:\#|//|$)|[("'{*]|.*;$)
+      (?:[\w.]++(?>(?:[ ]as[ ]\w++|,[ ]?[\w.]++)*)[ ]*+(?:\#|//|$)|[("'{*]|.*;$)
     | import[ ]\w++[ ]from[ ] | from[ ][\w.]++[ ]import[ ]
-    | (?:(?:export|const|let|var)[ ])*+[\w.\[\]]++(?:,[ ]\w++)*+
+    | (?>(?:(?:export|const|let|var)[ ])*)[\w.\[\]]++(?>(?:,[ ]\w++)*)
       (?::[ ][\w\[\]]++)?[ ]?[-+*/:|]?=[ ]?[^\s=]
     | (?:await[ ])?[\w.:]++!?\((?:$|.*[(),;][ ]*+(?:$|\#|//))
     | (?:if|for|while|with)[ ].*:$ | try:$ | [^\s`*-][^`\n]*(?:\{|\);)$

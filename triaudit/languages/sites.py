@@ -15,7 +15,7 @@ SiteKind = Literal["stub", "source", "prose", "tool"]
 
 # People also open a fence at the end of a sentence, close it at the end of a line, or never do.
 _FENCED = re.compile(
-    r"""^(?:(?P<margin>[ \t]*+)|(?:[^`\n]++|`[^`\n]++`(?!`))*+)
+    r"""^(?:(?P<margin>[ \t]*+)|(?>(?:[^`\n]++|`[^`\n]++`(?!`))*))
     (?P<opener>`{3,}+|~{3,}+)(?P<info>[^`\n]*+)\n
     (?P<text>(?:.*+\n)*?.*?)
     (?:(?:^(?P=margin)[ ]{0,3}|^[ ]{0,3}|(?<=[^`~\s]))(?P<closer>(?P=opener)[`~]*+)[ \t]*+\r?$

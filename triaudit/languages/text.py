@@ -9,7 +9,7 @@ from triaudit.languages.edits import appended, without_spans, writable
 
 _HTML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _COMMENT_LINE = re.compile(r"^[ \t]*+(?:#|//|--) .*", re.MULTILINE)
-_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"(\s*+:)?')
+_JSON_STRING = re.compile(r'"(?>(?:[^"\\]|\\.)*)"(\s*+:)?')
 
 
 @dataclass

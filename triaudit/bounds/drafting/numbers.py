@@ -6,9 +6,9 @@ from fractions import Fraction
 _NUMBER = re.compile(
     r"""(?<![\w.,−]) (?<!\s-)
     (?P<top> \d{1,3}(?:,\d{3}){1,4} | \d{1,15}(?:\.\d{1,15})? | \.\d{1,15} )
-    (?: \s*(?P<percent> \\?% | per\s?cent )
+    (?>(?: \s*(?P<percent> \\?% | per\s?cent )
       | \s*(?: / | of | out\ of | in )\s* (?P<bottom> [1-9]\d{0,2}(?:,\d{3}){1,4} | [1-9]\d{0,14} )
-    )?+
+    )?)
     (?(percent) | (?! \w | [.,]\d ))""",
     re.VERBOSE | re.IGNORECASE,
 )

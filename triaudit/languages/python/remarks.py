@@ -9,8 +9,8 @@ _TOKEN = re.compile(
         (?P<triple>"{3}|'{3})(?:\\.|.)*?(?:(?P=triple)|\Z)
         # From Python 3.12, the field of an f-string may hold the string's own quotes.
         | (?:(?<=[fF])|(?<=[fF][rR]))(?P<quote>["'])
-          (?:\{\{|\{[^{}\n]*+\}|\\.|(?!(?P=quote))[^\\\n])*+(?P=quote)
-        | "(?:\\\r\n|\\.|[^"\\\n])*+"? | '(?:\\\r\n|\\.|[^'\\\n])*+'?))
+          (?>(?:\{\{|\{[^{}\n]*+\}|\\.|(?!(?P=quote))[^\\\n])*)(?P=quote)
+        | "(?>(?:\\\r\n|\\.|[^"\\\n])*)"? | '(?>(?:\\\r\n|\\.|[^'\\\n])*)'?))
     | (?P<opens>[(\[{]) | (?P<closes>[)\]}])""",
     re.VERBOSE | re.DOTALL,
 )
