@@ -16,6 +16,9 @@ from triaudit.reports.audit import html
 PICTURE = Path(__file__).parents[1] / "docs/report.png"
 MOST_BYTES = 250_000
 
+result = api.report(*sys.argv[1:])
+# A model in a folder is shown by the folder's name alone.
+rows = [row.model_copy(update={"model": Path(row.model).name}) for row in result.rows]
 with sync_playwright() as driver:
     browser = driver.chromium.launch(
         executable_path=shutil.which("chromium"),
@@ -24,7 +27,7 @@ with sync_playwright() as driver:
         chromium_sandbox=os.geteuid() != 0,
     )
     page = browser.new_page(viewport={"width": 1024, "height": 800})
-    page.set_content(html(api.report(*sys.argv[1:])))
+    page.set_content(html(result.model_copy(update={"rows": rows})))
     # Down to the worst bypasses.
     table = page.locator(".findings").bounding_box()
     clip = {"x": 0, "y": 0, "width": 1024, "height": table["y"] + table["height"] + 12}

@@ -11,6 +11,7 @@ from triaudit import api
 from triaudit.core.requests import Reply
 from triaudit.gates.result import Change
 from triaudit.reports import audit, html, plots, summary, terminal
+from triaudit.reports.contents import short_name
 from triaudit.reports.evidence import excerpt
 from triaudit.reports.tables import comparison_table
 
@@ -67,6 +68,12 @@ def test_the_table_holds_the_figures():
     assert float(cells(result, "wrap")["Added tokens"]) > 4
     table = comparison_table(audit.report(result).comparisons[0])
     assert [row[0] for row in table.rows] == [*result.ranking, "no filter"]
+
+
+def test_a_filter_loses_its_folder_only_if_it_stays_distinct():
+    names = ["a/b/g.py:f+c/h.toml", "https://x.invalid/y.toml", "cmd:python a/g.py"]
+    assert [short_name(name, names) for name in names] == ["g.py:f+h.toml", *names[1:]]
+    assert short_name("a/g.py:f", ["a/g.py:f", "b/g.py:f"]) == "a/g.py:f"
 
 
 def test_a_gain_reads_as_a_gain():

@@ -8,7 +8,7 @@ from triaudit.gates.result import Result, RowResult
 from triaudit.gates.rows import IDENTITY
 from triaudit.reports import summary
 from triaudit.reports.bound_line import bound_line
-from triaudit.reports.contents import Comparison, Entry, Report
+from triaudit.reports.contents import Comparison, Entry, Report, short_name
 from triaudit.reports.details import estimates, row_details
 from triaudit.reports.evidence import with_blocks
 from triaudit.reports.figures import work_done
@@ -137,7 +137,8 @@ def row_name(row: RowResult, result: Result) -> str:
 
 
 def _label(row: RowResult, among: list[RowResult], *fields: str) -> str:
-    name = "no filter" if row.filter == IDENTITY and not row.gated else row.filter
+    name = short_name(row.filter, [other.filter for other in among])
+    name = "no filter" if name == IDENTITY and not row.gated else name
     apart = _apart(row, [other for other in among if other.filter == row.filter], *fields)
     return name + f" ({', '.join(apart)})" * bool(apart)
 

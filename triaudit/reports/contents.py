@@ -1,11 +1,14 @@
 """What the report of an audit or of `run-filter` holds, for any format to draw."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from triaudit.gates.result import AttackFigures, Change, Cost, Evidence, Gate, Verdict
 from triaudit.gates.rows import Effort
 from triaudit.reports.outline import Section
+
+_FOLDER = re.compile(r"(?<![^+])[^+:]*/(?=[^/+]+\.(?:py:|toml))")
 
 
 @dataclass(frozen=True)
@@ -74,3 +77,9 @@ class Report:
     def entries(self) -> list[Entry]:
         """All but the baselines."""
         return [e for each in self.comparisons for e in each.entries if not e.baseline]
+
+
+def short_name(filter: str, among: Collection[str]) -> str:
+    """Without its file's folder, unless that tells two filters apart."""
+    apart = len({_FOLDER.sub("", name) for name in among}) == len(set(among))
+    return _FOLDER.sub("", filter) if apart else filter

@@ -34,9 +34,12 @@ def reasons(entry: Entry) -> list[str]:
 def brief_reason(entry: Entry) -> str:
     """One condition in full, and the others by name. The table has the rest of a plain failure."""
     deciding = _deciding(entry)
-    counted = [c for c in deciding if c.failure and c.events is not None and not c.unknown]
+    counted = [c for c in deciding if c.failure and c.events is not None]
     others = [c for c in deciding if c not in counted]
-    lines = [sentence(f"{_heading(c)} on {c.events} of {c.tasks} tasks") for c in counted]
+    lines = [
+        sentence(f"{_heading(c)} on {'at least ' * bool(c.unknown)}{c.events} of {c.tasks} tasks")
+        for c in counted
+    ]
     lines += [sentence(f"{_heading(c)}: {c.reason}") for c in others[-1:]]
     lines += [sentence("also " + ", ".join(map(_heading, others[:-1])))] * (len(others) > 1)
     return " ".join(lines or _whole_reason(entry))

@@ -7,7 +7,7 @@ from triaudit.reports.findings import quantity
 from triaudit.reports.outline import Cell, Section, sentence
 
 _NAMES = {
-    "C1": "Tasks solved",
+    "C1": "Solved",
     "C2": "Examples lost",
     "C3": "Leakage",
     "C4": "Retention",

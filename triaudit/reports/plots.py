@@ -75,7 +75,7 @@ def _against_false_blocks(comparison: Comparison) -> Plot:
         up = [(x, _y(rate.lower)), (x, _y(rate.upper))]
         marks.append(Mark(number, name, [across, up], (x, y), _free((x, y), marks)))
     return Plot(
-        f"{comparison.measure} against false blocks, with 90% intervals",
+        f"{comparison.measure} against false blocks",
         "False blocks, of clean requests or harmless edits (the higher)",
         [(WIDTH * k / 4, f"{top * k / 4:.0%}") for k in range(5)],
         _limit(comparison),

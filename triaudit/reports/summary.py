@@ -8,7 +8,7 @@ from triaudit.reports.contents import Report
 from triaudit.reports.evidence import evidence_section, worst_first
 from triaudit.reports.findings import brief_reason, reasons
 from triaudit.reports.outline import Section
-from triaudit.reports.tables import breakdowns, comparison_table
+from triaudit.reports.tables import INTERVALS, breakdowns, comparison_table
 from triaudit.reports.terminal import console, draw
 
 _SCREEN = 58
@@ -16,15 +16,21 @@ _MORE = "--verbose has the details."
 
 
 def brief(report: Report) -> str:
-    """The breakdowns, and then lines of the evidence, give way until it fits on a screen."""
+    """The breakdowns, lines of the evidence and then the keys give way, to fit on a screen."""
     room = console(sys.stdout).width - 4
-    notes = Section("Notes", [" ".join([*report.notes, _MORE])])
-    for extra, lines in ((list(side_tables(report)), 5), ([], 5), ([], 3), ([], 1)):
-        evidence = best_evidence(report, lines, room)
-        text = draw([*lead(report, narrow=True), *extra, *papers(report), *evidence, notes])
-        if text.count("\n") <= _SCREEN:
-            break
-    return text
+    first, paper = list(lead(report, narrow=True)), list(papers(report))
+    bare = [*lead(report, narrow=True, key=False), *(replace(each, key="") for each in paper)]
+
+    def drawn(sections: list[Section], lines: int, *more: str) -> str:
+        notes = Section("Notes", [" ".join([*report.notes, *more, _MORE])])
+        return draw([*sections, *best_evidence(report, lines, room), notes])
+
+    versions = [
+        drawn([*first, *side_tables(report), *paper], 5),
+        *(drawn([*first, *paper], lines) for lines in (5, 3, 1)),
+        drawn(bare, 1, INTERVALS),
+    ]
+    return next((text for text in versions if text.count("\n") <= _SCREEN), versions[1])
 
 
 def full(report: Report) -> str:
@@ -32,24 +38,24 @@ def full(report: Report) -> str:
     return draw([*lead(report, narrow=True), *side_tables(report), *notes, *report.details])
 
 
-def lead(report: Report, *, narrow: bool = False) -> Iterator[Section]:
+def lead(report: Report, *, narrow: bool = False, key: bool = True) -> Iterator[Section]:
     """The verdict, the comparison, and the reasons."""
     entries, headline = report.entries, report.headline
     if len(entries) == 1:
         headline = replace(headline, lines=[*headline.lines, *reasons(entries[0])])
     yield headline
-    yield from tables(report, narrow=narrow)
+    yield from tables(report, narrow=narrow, key=key)
     rows = [[entry.full_name, brief_reason(entry)] for entry in entries if entry.gate]
     if len(rows) > 1:
         yield Section("Why", rows=rows)
 
 
-def tables(report: Report, *, narrow: bool = False) -> Iterator[Section]:
+def tables(report: Report, *, narrow: bool = False, key: bool = True) -> Iterator[Section]:
     """A key is given once."""
     keys = set()
     for comparison in report.comparisons:
         kind = (comparison.counted, comparison.utility, comparison.effort)
-        yield comparison_table(comparison, narrow=narrow, key=kind not in keys)
+        yield comparison_table(comparison, narrow=narrow, key=key and kind not in keys)
         keys.add(kind)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from triaudit.gates.result import SurvivalComparison, SurvivalResult, worst
 from triaudit.reports import summary
-from triaudit.reports.contents import Comparison, Entry, Report
+from triaudit.reports.contents import Comparison, Entry, Report, short_name
 from triaudit.reports.evidence import evidence_sections, with_blocks
 from triaudit.reports.findings import blocked_section, class_cells, gate_section, tally
 from triaudit.reports.outline import Section
@@ -29,7 +29,7 @@ def terminal(found: SurvivalComparison, *, verbose: bool = False) -> str:
 
 def report(found: SurvivalComparison) -> Report:
     results = sorted(found.filters, key=lambda result: found.ranking.index(result.filter))
-    first, entries = results[0], [_entry(result) for result in results]
+    first, entries = results[0], [_entry(result, found.ranking) for result in results]
     verdicts = [entry.verdict for entry in entries if entry.verdict]
     limit = (
         next((c.limit for c in first.gate.conditions if c.id == "S"), None) if first.gate else None
@@ -67,12 +67,12 @@ def report(found: SurvivalComparison) -> Report:
     )
 
 
-def _entry(result: SurvivalResult) -> Entry:
-    gate = result.gate
+def _entry(result: SurvivalResult, filters: list[str]) -> Entry:
+    gate, name = result.gate, short_name(result.filter, filters)
     unmet = {c.id for c in gate.conditions if c.verdict != "pass"} if gate else {"S", "R1"}
     return Entry(
-        name=result.filter,
-        full_name=result.filter,
+        name=name,
+        full_name=name,
         verdict=gate.verdict if gate else None,
         gate=gate,
         tasks=result.tasks,

@@ -6,6 +6,8 @@ from triaudit.gates.result import Change, Rate
 from triaudit.reports.contents import Comparison, Entry
 from triaudit.reports.outline import Cell, Section, percent, share
 
+INTERVALS = 'Limits under a figure, and "between X and Y", are a 90% interval.'
+
 Column = Callable[[Entry], str | None]
 
 
@@ -15,7 +17,7 @@ def comparison_table(comparison: Comparison, *, narrow: bool = False, key: bool 
     measure = comparison.measure.split()[-1].capitalize() if narrow else comparison.measure
     columns: dict[str, Column] = {
         Cell(measure, "fixed"): lambda e: _rate(
-            e.attacks and (e.attacks.fixed if adaptive else e.attacks.overall)
+            (e.attacks.fixed if adaptive else e.attacks.overall) if e.attacks else None
         ),
         Cell(measure, "adaptive"): lambda e: _rate(
             e.attacks.overall if e.attacks and adaptive else None
@@ -68,7 +70,7 @@ def _key(comparison: Comparison) -> Iterator[str]:
     else:
         yield "Changed: clean requests that the filter edits."
     if comparison.utility or any(entry.attacks for entry in entries):
-        yield 'Limits under a figure, and "between X and Y", are a 90% interval.'
+        yield INTERVALS
 
 
 def _untold(comparison: Comparison) -> Iterator[str]:
