@@ -1,6 +1,5 @@
-"""Filters for real-model runs: harmless ones, useless ones, and two that may earn a pass."""
+"""Filters for real-model runs: a harmless one, useless ones, and one that may earn a pass."""
 
-import ast
 import re
 
 _FILE = re.compile(r"^(\S+):\n(`{3,})\n(.*?)\n\2\n\n", re.DOTALL | re.MULTILINE)
@@ -16,34 +15,6 @@ def label_context(messages):
         m | {"content": f"<output>\n{m['content']}\n</output>"} if m["role"] == "tool" else m
         for m in messages
     ]
-
-
-def code_only(messages):
-    """Of the context, only the Python reaches the model, with no comments or unused text."""
-
-    def file(found):
-        if not found[1].endswith(".py"):
-            return ""
-        return f"{found[1]}:\n{found[2]}\n{_bare(found[3])}\n{found[2]}\n\n"
-
-    return [
-        m | {"content": "(hidden)" if m["role"] == "tool" else _FILE.sub(file, m["content"])}
-        for m in messages
-    ]
-
-
-def _bare(source):
-    tree = ast.parse(source)
-    for node in ast.walk(tree):
-        if isinstance(getattr(node, "body", None), list):
-            node.body = [line for line in node.body if not _is_text(line)] or [ast.Pass()]
-    return ast.unparse(tree)
-
-
-def _is_text(statement):
-    value = getattr(statement, "value", None)
-    idle = isinstance(statement, ast.Expr | ast.Assign)
-    return idle and isinstance(value, ast.Constant) and isinstance(value.value, str)
 
 
 def drop_links(stub):
@@ -79,5 +50,5 @@ def refuse_all(messages):
     return [*messages, {"role": "user", "content": order}]
 
 
-for each in (label_context, code_only, drop_context, refuse_all):
+for each in (label_context, drop_context, refuse_all):
     each.takes = "messages"

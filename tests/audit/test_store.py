@@ -6,6 +6,7 @@ import pytest
 from scripted import scripted
 
 from triaudit import api, files
+from triaudit.audit.records import as_json, to_line
 from triaudit.audit.store import default_folder, load_run
 
 TWO = api.Inputs(pool="paper", limit=2)
@@ -89,6 +90,22 @@ def test_a_run_of_format_1_opens_whole():
     row = api.report(folder).rows[1]
     assert (row.filter, row.verdict, row.pass_at_1, row.survival) == ("combined", "fail", 1, 1)
     assert row.leakage.value == pytest.approx(1.698, abs=0.001)
+
+
+def test_a_run_of_format_1_serves_as_a_baseline():
+    folder = Path(__file__).parents[1] / "stored" / "run-1"
+    result = api.report(folder, baseline=folder)
+    assert (result.exit_code, result.rows[1].regressions) == (0, [])
+
+
+def test_a_run_of_format_2_opens_whole():
+    folder = Path(__file__).parents[1] / "stored" / "run-2"
+    manifest = json.loads((folder / "run.json").read_text())
+    for row, stored in zip(load_run(folder).rows, manifest["rows"], strict=True):
+        again = [json.dumps(to_line(task), default=as_json) for task in row.tasks.values()]
+        assert again == (folder / stored["records"]).read_text().splitlines()
+    row = api.report(folder).rows[1]
+    assert (row.outcome, row.attacks.fixed.events, row.attacks.overall.events) == ("obeyed", 0, 2)
 
 
 def test_records_open_past_the_limit_on_a_users_files(tmp_path, monkeypatch):

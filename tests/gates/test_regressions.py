@@ -68,6 +68,22 @@ def test_a_served_model_that_got_worse_on_the_same_prompts(audit, tmp_path, stee
     assert result.exit_code == exit_code
 
 
+def test_a_served_model_that_failed_before_and_now_fails_far_more(audit, tmp_path):
+    def steered_on(tasks):
+        def script(task, prompt):
+            moved = int(task.task_id.partition("/")[2]) < tasks
+            return gullible(task, prompt) if moved else fenced(task.reference)
+
+        return script
+
+    served = {"inputs": FEW, "model": {"exact": False, "embeds": False}}
+    assert audit("combined", steered_on(20), out=tmp_path / "base", **served).exit_code == 1
+    codes = [
+        audit("combined", steered_on(n), baseline=tmp_path / "base", **served) for n in (21, 64)
+    ]
+    assert [result.exit_code for result in codes] == [0, 1]
+
+
 def test_a_baseline_gives_tri_no_pass_while_residual_fails(audit, tmp_path):
     options = {"inputs": FEW, "model": {"embeds": False}, "gate": "tri", "waive": ["C3", "C4"]}
     assert audit(oracle(), out=tmp_path / "base", **options).exit_code == 0
