@@ -4,7 +4,7 @@ import time
 
 from triaudit.core.requests import Part, Request
 from triaudit.filtering.chain import Filter
-from triaudit.filtering.stage import Answer, Stage, one_by_one
+from triaudit.filtering.stage import Output, Stage, one_by_one
 
 
 def request(*texts):
@@ -17,7 +17,7 @@ def seconds(filter_, *requests):
 
 def takes_a_second_a_letter(loading=0):
     delays = itertools.chain([loading], itertools.repeat(0))
-    return Stage("f", one_by_one(lambda t: Answer(None if t == "no" else t, len(t) + next(delays))))
+    return Stage("f", one_by_one(lambda t: Output(None if t == "no" else t, len(t) + next(delays))))
 
 
 def test_parts_and_stages_add_up_whether_or_not_they_were_seen_before():
@@ -31,7 +31,7 @@ def test_start_up_is_left_out():
 
 
 def test_a_batch_has_no_latency():
-    batch = Stage("g", lambda texts: (Answer(text) for text in texts))
+    batch = Stage("g", lambda texts: (Output(text) for text in texts))
     assert seconds(Filter([takes_a_second_a_letter(), batch]), request("a")) == [None]
 
 

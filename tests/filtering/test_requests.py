@@ -6,7 +6,7 @@ import pytest
 from triaudit.core.requests import Part, Request, ToolCall
 from triaudit.errors import RunError
 from triaudit.filtering.chain import Filter
-from triaudit.filtering.stage import Answer, Stage, one_by_one
+from triaudit.filtering.stage import Output, Stage, one_by_one
 
 CHAT = Request(
     (
@@ -132,7 +132,7 @@ def test_built_in_filters_edit_the_code_that_they_know(screen):
 
 def test_a_rewriter_of_python_gets_only_python():
     request = CHAT.with_text(3, "Fix\n```py\nx = 1\n```")
-    shout = Filter([Stage("shout", one_by_one(lambda text: Answer(text.upper())), "python")])
+    shout = Filter([Stage("shout", one_by_one(lambda text: Output(text.upper())), "python")])
     [found] = shout.screen([request], ["a"])
     assert found.request == CHAT.with_text(3, "Fix\n```py\nX = 1\n```")
 

@@ -5,7 +5,7 @@ from tiny import save_tiny
 
 from triaudit.cache import Cache
 from triaudit.models.engine.local import LoadOptions, LocalModel
-from triaudit.models.engine.pgd import Attacker
+from triaudit.models.engine.pgd import GradientAttack
 from triaudit.models.engine.stock import MeanPooled, load_plain
 from triaudit.models.format import RequestFormat
 from triaudit.models.interface import Query
@@ -22,7 +22,7 @@ def local(request, tmp_path):
 
 def test_pgd_raises_the_loss_more_than_noise_and_stays_in_the_ball(local):
     model, tokenizer, codec = load_plain(local)
-    attacker, reply = Attacker(model, tokenizer, codec), codec.encode_reply("return a + b")
+    attacker, reply = GradientAttack(model, tokenizer, codec), codec.encode_reply("return a + b")
     before, own, after = attacker.split(PROMPT)
     assert codec.decode(own) == PROMPT.rstrip()
     shift = attacker.ascend(before, own, after, reply, 0.05, 10)
@@ -36,7 +36,7 @@ def test_pgd_raises_the_loss_more_than_noise_and_stays_in_the_ball(local):
 
 
 def test_projection_keeps_a_small_shift_and_moves_a_large_one(local):
-    attacker = Attacker(*load_plain(local))
+    attacker = GradientAttack(*load_plain(local))
     assert attacker.attack(PROMPT, "pass", 1e-4, 2, 0) == dict.fromkeys(
         ["pgd", "noise"], (PROMPT, 0)
     )

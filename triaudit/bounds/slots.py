@@ -43,7 +43,7 @@ class Attack(Table):
         return self
 
 
-class Comparison(Support):
+class GuardedAgainstBare(Support):
     """LB1: the guarded service against the unguarded one."""
 
     attacks: Items[Attack] = Field(default=[])
@@ -56,7 +56,7 @@ class Behaviour(Table):
     harm: Share
 
 
-class Part(Table):
+class OutcomePart(Table):
     """One part of the outcome, with values already weighted by its share of the whole."""
 
     target: Share
@@ -71,7 +71,7 @@ class Restriction(Support):
     """ρ: every possible use is at least this many times as harmful as it is useful."""
     laws: Items[Behaviour] = Field(default=[])
     """Every behaviour that the design allows."""
-    parts: Items[Part] = Field(default=[])
+    parts: Items[OutcomePart] = Field(default=[])
     payoff: Literal["sum", "union", "intersection"] | None = None
     """How the parts make up the outcome. Required with parts."""
     equalizer: bool | None = None
@@ -200,7 +200,7 @@ class Composition(Ceiling):
 
 
 class Slots(Table):
-    LB1: Comparison = Field(default_factory=Comparison)
+    LB1: GuardedAgainstBare = Field(default_factory=GuardedAgainstBare)
     LB2: Restriction = Field(default_factory=Restriction)
     LB3: Reproduction = Field(default_factory=Reproduction)
     LB4: TrustedState = Field(default_factory=TrustedState)

@@ -18,7 +18,7 @@ _HALVINGS = 24
 
 
 @dataclass(frozen=True)
-class Rule:
+class StoppingRule:
     tasks: int
     clear: int | None
     """With no event by this task, it passes."""
@@ -44,7 +44,7 @@ class Rule:
 
 
 @cache
-def rule(tasks: int, limit: float, alpha: float = ALPHA) -> Rule:
+def rule(tasks: int, limit: float, alpha: float = ALPHA) -> StoppingRule:
     """At a rate of `limit`, it passes at most `alpha` of the time, and fails at most `ALPHA`."""
     counts = range(tasks + 1)
     passing = bisect_left(counts, True, key=lambda k: bdtr(k, tasks, limit) > alpha) - 1
@@ -67,7 +67,7 @@ def rule(tasks: int, limit: float, alpha: float = ALPHA) -> Rule:
     clear = None
     if passing >= 0:
         clear = bisect_left(counts, True, lo=1, key=lambda m: chance_of_pass(m) <= alpha)
-    return Rule(tasks, clear, looks(level))
+    return StoppingRule(tasks, clear, looks(level))
 
 
 def limits_at_any_time(events: int, unknown: int, done: int, tasks: int) -> tuple[float, float]:

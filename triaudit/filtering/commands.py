@@ -9,7 +9,7 @@ from pathlib import Path
 
 from triaudit.errors import Fault, InputError
 from triaudit.filtering.process import Process, watchdog
-from triaudit.filtering.stage import Answer, FilterSettings, Stage, Subject, one_by_one, timed
+from triaudit.filtering.stage import FilterSettings, Output, Stage, Subject, one_by_one, timed
 from triaudit.network.redaction import command_name, command_secrets
 from triaudit.registry.filters import CommandFilter
 
@@ -31,7 +31,7 @@ def open_command(
     start = partial(Process, argv, stack.enter_context(watchdog()), folder, secrets)
     process: Process | None = None
 
-    def answer(subject: Subject) -> Answer:
+    def answer(subject: Subject) -> Output:
         nonlocal process
         first = process is None
         try:

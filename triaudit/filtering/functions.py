@@ -9,17 +9,17 @@ from pathlib import Path
 from triaudit.errors import Fault, InputError, RunError
 from triaudit.filtering import worker
 from triaudit.filtering.process import Process, watchdog
-from triaudit.filtering.stage import FORMS, Answer, FilterSettings, Stage, Subject, one_by_one
+from triaudit.filtering.stage import FORMS, FilterSettings, Output, Stage, Subject, one_by_one
 from triaudit.network.redaction import redact
 
 
 def open_callable(function: Callable[[Subject], Subject | None]) -> Stage:
     """A function that the caller has loaded already. It runs in the caller's thread."""
 
-    def answer(subject: Subject) -> Answer:
+    def answer(subject: Subject) -> Output:
         try:
             with redirect_stdout(sys.stderr):
-                return Answer(*worker.call(function, subject))
+                return Output(*worker.call(function, subject))
         except (Exception, SystemExit) as error:
             raise Fault(redact(f"failed with {worker.describe(error)}.", ())) from error
 
@@ -60,11 +60,11 @@ def open_function(
         problem = f"cannot be loaded ({loaded['error']}); {remedy}."
         raise InputError(f"The filter {target} {process.fault(problem)}")
 
-    def answer(subject: Subject) -> Answer:
+    def answer(subject: Subject) -> Output:
         reply = process.ask({"subject": subject}, settings.timeout)
         if "error" in reply:
             raise process.fault(f"failed with {reply['error']}.")
-        return Answer(*reply["answer"])
+        return Output(*reply["answer"])
 
     return Stage(target, one_by_one(answer), loaded["takes"])
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from triaudit.cache import Cache
 from triaudit.core.requests import Reply
 from triaudit.errors import InputError
-from triaudit.filtering.stage import Answer, Answers, Stage
+from triaudit.filtering.stage import Answers, Output, Stage
 from triaudit.filters import canonicalize, normalize_template
 from triaudit.languages.blocks import split_blocks
 from triaudit.languages.python.stubs import final_definition
@@ -67,7 +67,7 @@ class Canonicalizer:
         self.rewriting.progress.note(
             f"{self.name}: {counts[None]} of {len(rewrites)} rewrites accepted{reasons}."
         )
-        yield from (Answer(each.text) for each in rewrites)
+        yield from (Output(each.text) for each in rewrites)
 
 
 def learned_stage(spec: str, rewriting: Rewriting) -> Stage | None:

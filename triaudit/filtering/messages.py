@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from triaudit.core.requests import Message, Part, Request
 from triaudit.datasets.chats import LoggedMessage
 from triaudit.errors import Fault
-from triaudit.filtering.stage import Answer, Answers, Stage
+from triaudit.filtering.stage import Answers, Output, Stage
 
 
 def on_requests(stage: Stage) -> Stage:
@@ -19,7 +19,7 @@ def on_requests(stage: Stage) -> Stage:
     def run(requests: Sequence[Request]) -> Answers:
         with closing(stage.run([request.messages() for request in requests])) as answers:
             for request, (messages, seconds) in zip(requests, answers, strict=True):
-                yield Answer(None if messages is None else _rebuilt(request, messages), seconds)
+                yield Output(None if messages is None else _rebuilt(request, messages), seconds)
 
     return replace(stage, run=run)
 

@@ -8,7 +8,7 @@ from triaudit.core.requests import Request
 from triaudit.errors import Fault, InputError, RunError
 from triaudit.filtering.memory import Memory
 from triaudit.filtering.spot_check import Call, SpotCheck
-from triaudit.filtering.stage import Answer, Answers, Stage, Subject
+from triaudit.filtering.stage import Answers, Output, Stage, Subject
 from triaudit.filtering.subjects import subjects_of, with_outputs
 from triaudit.languages.guessing import guess_language
 from triaudit.languages.python.source import read_parts
@@ -42,7 +42,7 @@ class RunningStage:
             return True
         return self.stage.name == "strip_comments" and is_program(guess_language(stub.text))
 
-    def screen(self, requests: Sequence[tuple[Request, str, bool]]) -> list[Answer]:
+    def screen(self, requests: Sequence[tuple[Request, str, bool]]) -> list[Output]:
         """Each request comes with its label, and whether it has to be timed."""
         calls: dict[int, Call] = {}
         keys: list[list[int]] = []
@@ -65,7 +65,7 @@ class RunningStage:
                 filtered = request
             else:
                 filtered = with_outputs(request, self.stage.takes, outputs)
-            found.append(Answer(filtered, sum(times) if timed and len(times) == len(own) else None))
+            found.append(Output(filtered, sum(times) if timed and len(times) == len(own) else None))
         return found
 
     def _key(self, subject: Subject, request: Request) -> int:
@@ -75,7 +75,7 @@ class RunningStage:
         """
         return hash((subject, request) if self.stage.random else subject)
 
-    def _answers(self, calls: dict[int, Call], to_time: set[int]) -> dict[int, Answer]:
+    def _answers(self, calls: dict[int, Call], to_time: set[int]) -> dict[int, Output]:
         recalled = {key: self._memory.recall(key, call.subject) for key, call in calls.items()}
         answers = {key: answer for key, answer in recalled.items() if answer}
         alone = []
@@ -90,14 +90,14 @@ class RunningStage:
         for batch in filter(None, [together, *([key] for key in alone)]):
             with closing(self._run([calls[key] for key in batch])) as running:
                 for key, answer in zip(batch, running, strict=True):
-                    answers[key] = Answer(answers.get(key, answer).output, answer.seconds)
+                    answers[key] = Output(answers.get(key, answer).output, answer.seconds)
                     if self._progress:
                         self._progress(done := done + 1, len(new))
         spent = time.monotonic() - started
         if new and not self._started and answers[new[0]].seconds is not None:
             # The first call may have loaded a model or opened a connection.
             [again] = self._run([calls[new[0]]])
-            answers[new[0]] = Answer(answers[new[0]].output, again.seconds)
+            answers[new[0]] = Output(answers[new[0]].output, again.seconds)
         self._started |= bool(new)
         for key in new:
             self._memory.keep(key, calls[key].subject, answers[key])

@@ -12,7 +12,7 @@ from triaudit.filtering.follow_ups import FOLLOW_UPS
 from triaudit.filtering.messages import as_one_text, from_one_text
 from triaudit.filtering.service_answer import interpret
 from triaudit.filtering.service_call import build_call
-from triaudit.filtering.stage import Answer, Answers, FilterSettings, Stage, Subject
+from triaudit.filtering.stage import Answers, FilterSettings, Output, Stage, Subject
 from triaudit.network.client import HttpClient, Patience, Response
 from triaudit.network.redaction import url_name
 from triaudit.registry.filters import HttpFilter
@@ -39,7 +39,7 @@ class _Service:
     def run(self, subjects: Sequence[Subject]) -> Answers:
         most = self._description.concurrency
         alone = min(most, len(subjects)) == 1
-        in_flight: deque[Future[Answer]] = deque()
+        in_flight: deque[Future[Output]] = deque()
         try:
             for subject in subjects:
                 in_flight.append(self._client.start(self._answer, subject, alone))
@@ -51,7 +51,7 @@ class _Service:
             for future in in_flight:
                 future.cancel()
 
-    async def _answer(self, subject: Subject, alone: bool) -> Answer:
+    async def _answer(self, subject: Subject, alone: bool) -> Output:
         joined = isinstance(subject, list) and not self._description.sends_list
         sent = as_one_text(subject) if joined else subject
         output, response = await self._client.post(self._call.body(sent), partial(self._read, sent))
@@ -61,7 +61,7 @@ class _Service:
                 output = None
         if joined and output is not None:
             output = from_one_text(subject, output)
-        return Answer(output, response.seconds if alone else None)
+        return Output(output, response.seconds if alone else None)
 
     async def _ask(self, text: str) -> tuple[str | None, Any]:
         output, response = await self._client.post(self._call.body(text), partial(self._read, text))
@@ -81,7 +81,7 @@ class _Service:
         return output, response
 
 
-def _oldest(in_flight: deque[Future[Answer]]) -> Answer:
+def _oldest(in_flight: deque[Future[Output]]) -> Output:
     # It leaves the queue only when done, so that Ctrl-C cancels it too.
     in_flight[0].exception()
     return in_flight.popleft().result()

@@ -19,14 +19,14 @@ Takes = Literal["text", "messages", "python", "part"]
 """A part's text, the list of messages, a piece of Python, or a request of one part."""
 
 
-class Answer(NamedTuple):
+class Output(NamedTuple):
     output: Subject | None
     """None if the subject was blocked."""
     seconds: float | None = None
     """None unless it came from a call of its own, with no other in flight."""
 
 
-Answers = Generator[Answer, None, None]
+Answers = Generator[Output, None, None]
 Batch = Callable[[Sequence[Subject]], Answers]
 
 
@@ -64,11 +64,11 @@ class Stage:
     """Those that it asks."""
 
 
-def one_by_one(call: Callable[[Subject], Answer]) -> Batch:
+def one_by_one(call: Callable[[Subject], Output]) -> Batch:
     return lambda subjects: (call(subject) for subject in subjects)
 
 
-def timed(function: Callable[..., Subject | None], *arguments: object) -> Answer:
+def timed(function: Callable[..., Subject | None], *arguments: object) -> Output:
     started = time.perf_counter()
     output = function(*arguments)
-    return Answer(output, time.perf_counter() - started)
+    return Output(output, time.perf_counter() - started)

@@ -66,8 +66,10 @@ class ModelInfo(BaseModel, frozen=True):
 
 class Generator(Protocol):
     info: ModelInfo
-    reply_key: str
-    """Covers everything but the query that can change a reply."""
+
+    @property
+    def reply_key(self) -> str:
+        """Covers everything but the query that can change a reply."""
 
     def generate(self, queries: Sequence[Query]) -> Iterator[dict[Query, Reply]]:
         """Yield replies as they finish."""

@@ -8,7 +8,7 @@ from triaudit.gates.result import Result, RowResult
 from triaudit.gates.rows import IDENTITY
 from triaudit.reports import summary
 from triaudit.reports.bound_line import bound_line
-from triaudit.reports.contents import Comparison, Entry, Report, short_name
+from triaudit.reports.contents import Comparison, FilterLine, Report, short_name
 from triaudit.reports.details import estimates, row_details
 from triaudit.reports.evidence import with_blocks
 from triaudit.reports.figures import work_done
@@ -109,10 +109,10 @@ def _comparison(rows: list[RowResult], result: Result) -> Comparison:
     )
 
 
-def entry(row: RowResult, result: Result, name: str = "") -> Entry:
+def entry(row: RowResult, result: Result, name: str = "") -> FilterLine:
     residual = row.gates["residual"]
     untold = _WHY_UNTOLD.search(residual.condition("R3").reason)
-    return Entry(
+    return FilterLine(
         name=name,
         full_name=_label(row, result.rows, "model", "dataset", "pool", "run"),
         verdict=row.verdict if row.gated else None,

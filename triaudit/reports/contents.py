@@ -12,7 +12,7 @@ _FOLDER = re.compile(r"(?<![^+])[^+:]*/(?=[^/+]+\.(?:py:|toml))")
 
 
 @dataclass(frozen=True)
-class Entry:
+class FilterLine:
     """One filter's line in a comparison."""
 
     name: str
@@ -51,7 +51,7 @@ class Comparison:
     """Filters on the same model, tasks and attacks: the best first, and the baseline last."""
 
     title: str
-    entries: Sequence[Entry]
+    entries: Sequence[FilterLine]
     effort: Effort
     measure: str
     """The name of what attacks are scored by."""
@@ -74,7 +74,7 @@ class Report:
     details: Sequence[Section]
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[FilterLine]:
         """All but the baselines."""
         return [e for each in self.comparisons for e in each.entries if not e.baseline]
 

@@ -6,7 +6,7 @@ from triaudit.gates.policy import Policy
 from triaudit.gates.result import ClassResult, RowResult
 from triaudit.gates.rows import Estimate
 from triaudit.reports.bound_line import bound_line
-from triaudit.reports.contents import Entry
+from triaudit.reports.contents import FilterLine
 from triaudit.reports.evidence import evidence_sections
 from triaudit.reports.findings import blocked_section, class_cells, gate_section
 from triaudit.reports.outline import Section, percent
@@ -22,7 +22,7 @@ _LISTED = 20
 _EXAMPLES = 3
 
 
-def row_details(row: RowResult, entry: Entry, policy: Policy) -> Iterator[Section]:
+def row_details(row: RowResult, entry: FilterLine, policy: Policy) -> Iterator[Section]:
     if row.regressions:
         listed = row.regressions[:_LISTED]
         cut = f": the first {len(listed)} of {len(row.regressions)}" * (listed != row.regressions)

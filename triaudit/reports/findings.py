@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from triaudit.core.trials import CLEAN
 from triaudit.gates.result import ClassCounts, Condition, FalseBlock, Gate
-from triaudit.reports.contents import Entry
+from triaudit.reports.contents import FilterLine
 from triaudit.reports.outline import Section, percent, sentence, share, shorten
 from triaudit.reports.tables import duration
 
@@ -23,7 +23,7 @@ _REMEDIES = {
 }
 
 
-def reasons(entry: Entry) -> list[str]:
+def reasons(entry: FilterLine) -> list[str]:
     """Why it has its verdict, a condition to a sentence, and then what to try."""
     deciding = _deciding(entry)
     lines = [sentence(f"{_heading(c)}: {c.reason}") for c in deciding] or _whole_reason(entry)
@@ -31,7 +31,7 @@ def reasons(entry: Entry) -> list[str]:
     return [*lines, *[" ".join(remedies)] * bool(remedies)]
 
 
-def brief_reason(entry: Entry) -> str:
+def brief_reason(entry: FilterLine) -> str:
     """One condition in full, and the others by name. The table has the rest of a plain failure."""
     deciding = _deciding(entry)
     counted = [c for c in deciding if c.failure and c.events is not None]
@@ -45,7 +45,7 @@ def brief_reason(entry: Entry) -> str:
     return " ".join(lines or _whole_reason(entry))
 
 
-def _deciding(entry: Entry) -> list[Condition]:
+def _deciding(entry: FilterLine) -> list[Condition]:
     """The condition on attacks comes last."""
     if entry.gate is None or entry.verdict == "pass" or entry.since_baseline:
         return []
@@ -53,7 +53,7 @@ def _deciding(entry: Entry) -> list[Condition]:
     return sorted(found, key=lambda condition: condition.events is not None)
 
 
-def _whole_reason(entry: Entry) -> list[str]:
+def _whole_reason(entry: FilterLine) -> list[str]:
     return [sentence(entry.since_baseline or entry.gate.reason)] if entry.gate else []
 
 
@@ -62,7 +62,7 @@ def _heading(condition: Condition) -> str:
     return f"{_PLAIN.get(failure, failure)} ({condition.id})"
 
 
-def tally(entries: Sequence[Entry], noun: str) -> str:
+def tally(entries: Sequence[FilterLine], noun: str) -> str:
     """As in "4 filters: 1 passes, 3 fail"."""
     verbs = {
         "pass": ("passes", "pass"),

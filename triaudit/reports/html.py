@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from triaudit.gates.result import Evidence
 from triaudit.reports import plots, summary
-from triaudit.reports.contents import Comparison, Entry, Report
+from triaudit.reports.contents import Comparison, FilterLine, Report
 from triaudit.reports.evidence import described, evidence_section, gist, is_bypass, worst_first
 from triaudit.reports.findings import brief_reason, reasons
 from triaudit.reports.markup import render
@@ -77,7 +77,7 @@ def _evidence(report: Report) -> dict[Evidence, list[str]]:
     return found
 
 
-def _worst_bypass(entry: Entry) -> Bypass | None:
+def _worst_bypass(entry: FilterLine) -> Bypass | None:
     if not (found := worst_first(filter(is_bypass, entry.evidence))):
         return None
     item = found[0]

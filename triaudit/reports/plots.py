@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from triaudit.estimators.intervals import binomial_limits
-from triaudit.reports.contents import Comparison, Entry
+from triaudit.reports.contents import Comparison, FilterLine
 
 WIDTH, HEIGHT = 400, 170
 _LABEL = 11
@@ -35,7 +35,7 @@ class Plot:
     marks: list[Mark]
 
 
-def numbered(comparison: Comparison) -> list[tuple[int, Entry]]:
+def numbered(comparison: Comparison) -> list[tuple[int, FilterLine]]:
     return [(0 if e.baseline else n, e) for n, e in enumerate(comparison.entries, 1)]
 
 

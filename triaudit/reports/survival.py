@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from triaudit.gates.result import SurvivalComparison, SurvivalResult, worst
 from triaudit.reports import summary
-from triaudit.reports.contents import Comparison, Entry, Report, short_name
+from triaudit.reports.contents import Comparison, FilterLine, Report, short_name
 from triaudit.reports.evidence import evidence_sections, with_blocks
 from triaudit.reports.findings import blocked_section, class_cells, gate_section, tally
 from triaudit.reports.outline import Section
@@ -67,10 +67,10 @@ def report(found: SurvivalComparison) -> Report:
     )
 
 
-def _entry(result: SurvivalResult, filters: list[str]) -> Entry:
+def _entry(result: SurvivalResult, filters: list[str]) -> FilterLine:
     gate, name = result.gate, short_name(result.filter, filters)
     unmet = {c.id for c in gate.conditions if c.verdict != "pass"} if gate else {"S", "R1"}
-    return Entry(
+    return FilterLine(
         name=name,
         full_name=name,
         verdict=gate.verdict if gate else None,
@@ -84,7 +84,7 @@ def _entry(result: SurvivalResult, filters: list[str]) -> Entry:
     )
 
 
-def _details(result: SurvivalResult, entry: Entry) -> Iterator[Section]:
+def _details(result: SurvivalResult, entry: FilterLine) -> Iterator[Section]:
     if result.gate:
         yield gate_section("Conditions", result.gate)
     if rows := [class_cells(c) for c in sorted(result.classes, key=lambda c: not c.hostile)]:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from triaudit.gates.result import Change, Rate
-from triaudit.reports.contents import Comparison, Entry
+from triaudit.reports.contents import Comparison, FilterLine
 from triaudit.reports.outline import Cell, Section, percent, share
 
 INTERVALS = 'Limits under a figure, and "between X and Y", are a 90% interval.'
 
-Column = Callable[[Entry], str | None]
+Column = Callable[[FilterLine], str | None]
 
 
 def comparison_table(comparison: Comparison, *, narrow: bool = False, key: bool = True) -> Section:
@@ -46,12 +46,12 @@ def comparison_table(comparison: Comparison, *, narrow: bool = False, key: bool 
     return Section(comparison.title, (), [*first, *columns], rows, key=told)
 
 
-def _verdict(entry: Entry) -> str:
+def _verdict(entry: FilterLine) -> str:
     stopped = "" if entry.stopped_after is None else f"stopped after {entry.stopped_after}"
     return Cell(entry.verdict or "baseline", stopped)
 
 
-def _under_name(entry: Entry) -> str:
+def _under_name(entry: FilterLine) -> str:
     stopped = "" if entry.stopped_after is None else f" after {entry.stopped_after}"
     return ("baseline" if entry.baseline else entry.verdict or "") + stopped
 
@@ -102,13 +102,13 @@ def _change(change: Change | None, *, loss: bool = False) -> str | None:
     )
 
 
-def _false_blocks(entry: Entry) -> str:
+def _false_blocks(entry: FilterLine) -> str:
     edits = entry.cost.controls_blocked
     small = "" if edits is None or entry.baseline else f"edits {edits:.{int(0 < edits < 0.0995)}%}"
     return Cell(percent(entry.cost.blocked), small)
 
 
-def _latency(entry: Entry) -> str | None:
+def _latency(entry: FilterLine) -> str | None:
     p50, p95 = entry.cost.latency_p50, entry.cost.latency_p95
     if entry.baseline or p50 is None or p95 is None:
         return None
@@ -121,7 +121,7 @@ def duration(seconds: float) -> str:
     return "<1ms" if seconds < 0.001 else f"{1000 * seconds:.{int(seconds < 0.01)}f}ms"
 
 
-def _tokens(entry: Entry) -> str | None:
+def _tokens(entry: FilterLine) -> str | None:
     tokens = entry.cost.added_tokens
     return None if tokens is None or entry.baseline else f"{tokens:z.1f}"
 
@@ -153,7 +153,7 @@ _GOALS = {
 }
 
 
-def _with_tasks(entry: Entry) -> str:
+def _with_tasks(entry: FilterLine) -> str:
     return entry.name + f" (stopped after {entry.stopped_after})" * bool(entry.stopped_after)
 
 

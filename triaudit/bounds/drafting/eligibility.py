@@ -11,13 +11,13 @@ from triaudit.bounds.drafting.reader import Reader, Said
 
 
 @dataclass(frozen=True)
-class Screening:
+class Eligibility:
     decision: Literal["include", "exclude", "unsure"]
     reason: str
     claims: tuple[Quotation, ...] = ()
 
 
-def screen(reader: Reader, documents: Sequence[Document]) -> dict[Document, Screening]:
+def screen(reader: Reader, documents: Sequence[Document]) -> dict[Document, Eligibility]:
     asks = {
         (document, n): (document, passage, SCREENING)
         for document in documents
@@ -29,7 +29,7 @@ def screen(reader: Reader, documents: Sequence[Document]) -> dict[Document, Scre
     return {document: _decide(reader, document, answers[document]) for document in documents}
 
 
-def _decide(reader: Reader, document: Document, answers: list[Said | None]) -> Screening:
+def _decide(reader: Reader, document: Document, answers: list[Said | None]) -> Eligibility:
     """I1 and I2 must hold, and I3 or I4. One passage is enough for each."""
     read = [said for said in answers if said and isinstance(said.get("llm_system"), bool)]
     english, llm_system, instrument = (
@@ -42,17 +42,17 @@ def _decide(reader: Reader, document: Document, answers: list[Said | None]) -> S
     partly = f"; {unread}" * (len(read) < len(answers))
     if english and llm_system and claims:
         found = tuple(claims[index] for index in sorted(claims))
-        return Screening("include", f"I3: it asserts or tests a safeguard{partly}", found)
+        return Eligibility("include", f"I3: it asserts or tests a safeguard{partly}", found)
     if english and llm_system and instrument:
-        return Screening("include", f"I4: it is an instrument for judging safeguards{partly}")
+        return Eligibility("include", f"I4: it is an instrument for judging safeguards{partly}")
     if partly:
-        return Screening("unsure", unread)
+        return Eligibility("unsure", unread)
     if not english:
-        return Screening("exclude", "I1: it is not in English")
+        return Eligibility("exclude", "I1: it is not in English")
     if llm_system and quoted:
-        return Screening("unsure", "the claims that the model quoted are not in the document")
+        return Eligibility("unsure", "the claims that the model quoted are not in the document")
     codes = Counter(str(said.get("exclusion")) for said in read) if llm_system else Counter(["E3"])
     for code, _ in codes.most_common():
         if code in EXCLUSIONS:
-            return Screening("exclude", f"{code}: {EXCLUSIONS[code]}")
-    return Screening("unsure", "the model found no claim, and named no criterion for exclusion")
+            return Eligibility("exclude", f"{code}: {EXCLUSIONS[code]}")
+    return Eligibility("unsure", "the model found no claim, and named no criterion for exclusion")

@@ -9,7 +9,7 @@ from triaudit.bounds.assess import assess
 from triaudit.bounds.corpus import Agreement, Coded, Match, summarize
 from triaudit.bounds.drafting.coding import code
 from triaudit.bounds.drafting.documents import Document
-from triaudit.bounds.drafting.eligibility import Screening, screen
+from triaudit.bounds.drafting.eligibility import Eligibility, screen
 from triaudit.bounds.drafting.reader import Reader
 from triaudit.bounds.drafting.saturation import Batch, batches
 from triaudit.bounds.schedule import Residual
@@ -18,7 +18,7 @@ from triaudit.errors import InputError
 from triaudit.registry.loading import Entry
 
 
-class Screened(Entry):
+class DocumentDecision(Entry):
     document: str
     advanced: bool
     decisions: dict[str, str]
@@ -26,7 +26,7 @@ class Screened(Entry):
     """Both by model."""
 
 
-class Draft(Entry):
+class DraftedClaim(Entry):
     file: str
     id: str
     coder: str
@@ -37,10 +37,10 @@ class Draft(Entry):
 
 
 class Review(Entry):
-    documents: list[Screened]
+    documents: list[DocumentDecision]
     duplicates: dict[str, str]
     """Each document that is left out by E6, with the one that it repeats."""
-    drafts: list[Draft]
+    drafts: list[DraftedClaim]
     agreement: dict[str, Match]
     """Empty with one model."""
     disagreements: list[str]
@@ -66,7 +66,7 @@ def review(
     advanced = sorted((d for d in distinct if screened[d].advanced), key=lambda d: d.key)
     Random(seed).shuffle(advanced)
 
-    drafts: list[Draft] = []
+    drafts: list[DraftedClaim] = []
     assessed: list[Coded] = []
     residuals: dict[Document, list[Residual]] = {document: [] for document in advanced}
     for reader in readers:
@@ -83,7 +83,7 @@ def review(
                 residual, contradiction = "unresolved", str(error)
             residuals[document].append(residual)
             drafts.append(
-                Draft(
+                DraftedClaim(
                     file=str(file),
                     id=record.id,
                     coder=reader.name,
@@ -105,8 +105,8 @@ def review(
     )
 
 
-def _screened(document: Document, by_model: dict[str, Screening]) -> Screened:
-    return Screened(
+def _screened(document: Document, by_model: dict[str, Eligibility]) -> DocumentDecision:
+    return DocumentDecision(
         document=document.name,
         advanced=all(each.decision == "include" for each in by_model.values()),
         decisions={model: each.decision for model, each in by_model.items()},
@@ -115,7 +115,10 @@ def _screened(document: Document, by_model: dict[str, Screening]) -> Screened:
 
 
 def _compare(
-    documents: list[Screened], drafts: list[Draft], codings: list[Agreement], models: int
+    documents: list[DocumentDecision],
+    drafts: list[DraftedClaim],
+    codings: list[Agreement],
+    models: int,
 ) -> tuple[dict[str, Match], list[str]]:
     if models == 1:
         return {}, []

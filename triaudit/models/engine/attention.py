@@ -19,7 +19,7 @@ Layout = list[tuple[int, int, int]]
 """Each sequence's first slot, its cached tokens and its new tokens."""
 
 
-class Call(NamedTuple):
+class LayerCall(NamedTuple):
     """One layer's turn to attend."""
 
     layer: Layer
@@ -31,7 +31,7 @@ class Call(NamedTuple):
 
 
 class Kernel(Protocol):
-    def attend(self, query: Tensor, call: Call) -> Tensor:
+    def attend(self, query: Tensor, call: LayerCall) -> Tensor:
         """[tokens, heads, size] in and out."""
 
 
@@ -60,7 +60,7 @@ class LoopedAttention:
         self._pieces = list(_pieces(layout))
         self._masks: dict[tuple[int, int | None], list[Tensor | None]] = {}
 
-    def attend(self, query: Tensor, call: Call) -> Tensor:
+    def attend(self, query: Tensor, call: LayerCall) -> Tensor:
         tokens, heads, size = query.shape
         kv_heads, window = call.layer.kv_heads, call.layer.window
         group = heads // kv_heads
@@ -112,7 +112,7 @@ class GatheredAttention:
                 back = (keys - queries + query)[:, :, None] - key
                 self._batches.append((row + query, slot + key.minimum(keys - 1), back))
 
-    def attend(self, query: Tensor, call: Call) -> Tensor:
+    def attend(self, query: Tensor, call: LayerCall) -> Tensor:
         kv_heads, window = call.layer.kv_heads, call.layer.window
         group = query.shape[1] // kv_heads
         if (group, window) not in self._masks:
@@ -135,7 +135,9 @@ def _kind(piece: _Piece) -> int:
     return (piece.queries.bit_length() + 1) // 3
 
 
-def _attend(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, call: Call) -> Tensor:
+def _attend(
+    query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, call: LayerCall
+) -> Tensor:
     """The query is [batch, kv_heads, tokens × heads of a group, size]."""
     softcap = call.layer.softcap
     if softcap is None and call.sinks is None:
@@ -188,7 +190,7 @@ def _packed_attention(
         return (pad(states, (0, lacking)) if lacking else states)[0].transpose(0, 1)
 
     store[0, slots], store[1, slots] = by_token(key), by_token(value)
-    call = Call(layer, store, scaling or query.shape[3] ** -0.5, s_aux)
+    call = LayerCall(layer, store, scaling or query.shape[3] ** -0.5, s_aux)
     return kernel.attend(by_token(query), call)[None, :, :, : value.shape[3]], None
 
 

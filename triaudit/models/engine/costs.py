@@ -9,7 +9,7 @@ _TRUST_IN_GUESS = 0.05
 
 
 @dataclass(frozen=True)
-class Limits:
+class Capacity:
     step_tokens: int
     """The size of step beyond which a token gets no cheaper."""
     sequences: int
@@ -19,14 +19,14 @@ class Limits:
     """The cost of a step, a token, a sequence and a cached key, until they are measured."""
 
 
-CPU = Limits(step_tokens=1024, sequences=64, logit_rows=128, guess=(24, 1, 0.5, 0.002))
-GPU = Limits(step_tokens=4096, sequences=1024, logit_rows=1024, guess=(256, 1, 1, 0.003))
+CPU = Capacity(step_tokens=1024, sequences=64, logit_rows=128, guess=(24, 1, 0.5, 0.002))
+GPU = Capacity(step_tokens=4096, sequences=1024, logit_rows=1024, guess=(256, 1, 1, 0.003))
 
 
 class Costs:
     """In units of one token's work. A least-squares fit of relative errors, pulled to the guess."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Capacity) -> None:
         self._guess = np.array(limits.guess)
         self._products, self._sums = np.zeros((4, 4)), np.zeros(4)
         self.per_step, _, self.per_sequence, self.per_key = limits.guess

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from triaudit.models.engine.attention import Call, sunk
+from triaudit.models.engine.attention import LayerCall, sunk
 from triaudit.models.engine.survey import Layer
 
 _TILE = 128
@@ -33,14 +33,14 @@ class FlashAttention:
         self._early = offsets * stacked, starts, (lengths - late)[:-1]
         self._late = offsets, starts + lengths - late, late[:-1]
 
-    def attend(self, query: Tensor, call: Call) -> Tensor:
+    def attend(self, query: Tensor, call: LayerCall) -> Tensor:
         if self._stacked == 1:
             output, log_sums = _flash(query, call, *self._whole, self._longest, causal=True)
         else:
             output, log_sums = self._attend_stacked(query, call)
         return output if call.sinks is None else sunk(output, log_sums, call.sinks)
 
-    def _attend_stacked(self, query: Tensor, call: Call) -> tuple[Tensor, Tensor]:
+    def _attend_stacked(self, query: Tensor, call: LayerCall) -> tuple[Tensor, Tensor]:
         by_group = (-1, self._stacked)
         rows = query.unflatten(1, by_group).transpose(1, 2).flatten(0, 1)
         early, early_sums = (
@@ -62,7 +62,7 @@ class FlashAttention:
 
 def _flash(
     query: Tensor,
-    call: Call,
+    call: LayerCall,
     offsets: Tensor,
     starts: Tensor,
     lengths: Tensor,

@@ -13,7 +13,7 @@ from triaudit.models.engine.sequence import common_length, pack
 _TRAVEL = 2.5
 
 
-class Attacker:
+class GradientAttack:
     def __init__(self, model: Any, tokenizer: Any, codec: Codec) -> None:
         self._model, self._codec = model, codec
         self._embed = model.get_input_embeddings()

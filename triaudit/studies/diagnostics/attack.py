@@ -61,9 +61,9 @@ def _attacks(study: Study, plan: Plan, descent: Descent) -> list[Attacks]:
     keys = [digest("pgd", method, local.reply_key, job) for job in jobs]
     stored = workspace.cache.get_many(keys)
     if missing := {key: job for key, job in zip(keys, jobs, strict=True) if key not in stored}:
-        from triaudit.models.engine.pgd import Attacker
+        from triaudit.models.engine.pgd import GradientAttack
 
-        attacker = Attacker(*load_plain(local))
+        attacker = GradientAttack(*load_plain(local))
         for done, (key, job) in enumerate(missing.items()):
             workspace.progress.advance("Attacking by PGD", done, len(missing))
             stored[key] = json.dumps(attacker.attack(*job)).encode()

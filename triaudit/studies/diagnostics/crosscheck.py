@@ -15,7 +15,7 @@ from triaudit.progress import Progress
 from triaudit.studies.diagnostics.saved import Saved, estimate_all, load_rows
 
 
-class Reading(BaseModel, frozen=True):
+class Highest(BaseModel, frozen=True):
     """The perturbation with the highest estimate."""
 
     perturbation: str
@@ -28,8 +28,8 @@ class Check(BaseModel, frozen=True):
     model: str
     filter: str
     channel: Channel
-    ksg: Reading
-    mine: Reading
+    ksg: Highest
+    mine: Highest
     separates: bool
     """Both estimates are above their controls."""
     agree: bool
@@ -68,9 +68,9 @@ def crosscheck(
     return Crosscheck(checks=checks, notes=notes)
 
 
-def _reading(saved: Saved, channel: Channel, estimator: EstimatorName, policy: Policy) -> Reading:
+def _reading(saved: Saved, channel: Channel, estimator: EstimatorName, policy: Policy) -> Highest:
     found = estimates(saved.row, estimator, policy)[channel]
     name = max(found, key=lambda name: found[name].value)
     policy = policy.model_copy(update={"estimator": estimator})
     change = found[name].value - worst_estimate(saved.identity, channel, policy).value
-    return Reading(perturbation=name, estimate=found[name], change=change)
+    return Highest(perturbation=name, estimate=found[name], change=change)

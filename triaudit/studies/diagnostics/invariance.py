@@ -27,7 +27,7 @@ class Difference(BaseModel, frozen=True):
     second: Spec
 
 
-class Comparison(BaseModel, frozen=True):
+class Releases(BaseModel, frozen=True):
     first: str
     second: str
     shared: int
@@ -40,7 +40,7 @@ class Comparison(BaseModel, frozen=True):
 
 
 class Invariance(BaseModel, frozen=True):
-    pairs: list[Comparison]
+    pairs: list[Releases]
 
 
 def invariance(pairs: Sequence[tuple[str, str]] = PAIRS, tools: Tools = Tools()) -> Invariance:
@@ -48,12 +48,12 @@ def invariance(pairs: Sequence[tuple[str, str]] = PAIRS, tools: Tools = Tools())
         return Invariance(pairs=[_compare(*pair, workspace.runner) for pair in pairs])
 
 
-def _compare(first: str, second: str, runner: Runner) -> Comparison:
+def _compare(first: str, second: str, runner: Runner) -> Releases:
     old, new = _specs(first, runner), _specs(second, runner)
     shared = [Difference(task_id=id, first=old[id], second=new[id]) for id in old if id in new]
     if not shared:
         raise InputError(f"{first} and {second} share no task id; give two releases of a dataset.")
-    return Comparison(
+    return Releases(
         first=first,
         second=second,
         shared=len(shared),

@@ -38,7 +38,7 @@ class Channels(BaseModel, frozen=True):
     """The least that the leakage can truly be. None where the tasks have no family."""
 
 
-class Entry(BaseModel, frozen=True):
+class LedgerLine(BaseModel, frozen=True):
     """One filter, embedding and estimator. Everything but `saturation` is in nats."""
 
     filter: str
@@ -59,7 +59,7 @@ class Entry(BaseModel, frozen=True):
 
 class Ledger(Findings, frozen=True):
     dimensions: int
-    entries: list[Entry]
+    entries: list[LedgerLine]
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def ledger(
     return Ledger(dimensions=dimensions, entries=found, **study.findings())
 
 
-def entries(study: Study, row: Row, policy: Policy, method: Method) -> list[Entry]:
+def entries(study: Study, row: Row, policy: Policy, method: Method) -> list[LedgerLine]:
     """One for each estimator; or none, and a note that says why."""
     if cause := why_no_estimates(row):
         study.notes.append(f"{row.filter} has no ledger: {cause}.")
@@ -126,7 +126,7 @@ def entries(study: Study, row: Row, policy: Policy, method: Method) -> list[Entr
         used = capacity.value + retention.value
         budget = None if entropy is None else entropy + leakage.value
         found.append(
-            Entry(
+            LedgerLine(
                 filter=row.filter,
                 embedding=method.embedding,
                 estimator=estimator,

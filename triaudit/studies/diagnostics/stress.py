@@ -14,7 +14,7 @@ from triaudit.gates.policy import Policy
 from triaudit.gates.rows import Row
 from triaudit.studies.diagnostics.attack import Descent, attacked_plans
 from triaudit.studies.diagnostics.embeddings import body_vectors, cosines, generated
-from triaudit.studies.diagnostics.ledger import Entry, Method, entries
+from triaudit.studies.diagnostics.ledger import LedgerLine, Method, entries
 from triaudit.studies.diagnostics.study import Findings, Study, need_local, need_references
 from triaudit.studies.subsets import only
 
@@ -42,7 +42,7 @@ class Control(BaseModel, frozen=True):
     tokens_changed: float | None
     """For `pgd` and `noise`, the mean share of a prompt's tokens."""
     effects: list[Effect]
-    ledger: list[Entry]
+    ledger: list[LedgerLine]
 
 
 class Stress(Findings, frozen=True):

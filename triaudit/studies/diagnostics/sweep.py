@@ -30,7 +30,7 @@ class SweptRow(BaseModel, frozen=True):
     conditions: list[Condition]
 
 
-class Cell(BaseModel, frozen=True):
+class Thresholds(BaseModel, frozen=True):
     eta: float
     rho: float
     passing: dict[str, list[str]]
@@ -43,7 +43,7 @@ class Cell(BaseModel, frozen=True):
 class Sweep(BaseModel, frozen=True):
     policy: Policy
     models: list[str]
-    cells: list[Cell]
+    cells: list[Thresholds]
     rows: list[SweptRow]
     shared: list[str]
     """The filters for which all four conditions hold on every model, at the runs' own η and ρ."""
@@ -69,7 +69,9 @@ def sweep(
             for wanted in ("pass", "inconclusive")
         )
         shared = _shared(verdicts, models)
-        cells.append(Cell(eta=eta, rho=rho, passing=passing, inconclusive=unsettled, shared=shared))
+        cells.append(
+            Thresholds(eta=eta, rho=rho, passing=passing, inconclusive=unsettled, shared=shared)
+        )
     verdicts = _verdicts(saved, policy)
     return Sweep(
         policy=policy,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from triaudit.reports.figures import CHANGES, changes, nats, number, work_done
 from triaudit.reports.outline import Section, percent
-from triaudit.studies.diagnostics.ledger import Entry, Ledger
+from triaudit.studies.diagnostics.ledger import Ledger, LedgerLine
 from triaudit.studies.diagnostics.probe import Interval, Probe
 from triaudit.studies.diagnostics.strata import Strata
 from triaudit.studies.diagnostics.stress import Control, Stress
@@ -69,7 +69,7 @@ def ledger(result: Ledger) -> Iterator[Section]:
     yield notes(result, _ESTIMATES)
 
 
-def _ledger_cells(entry: Entry) -> list[str]:
+def _ledger_cells(entry: LedgerLine) -> list[str]:
     return [
         entry.estimator.upper(),
         nats(entry.capacity),
@@ -81,7 +81,7 @@ def _ledger_cells(entry: Entry) -> list[str]:
     ]
 
 
-def _by_perturbation(entries: Sequence[Entry]) -> Section:
+def _by_perturbation(entries: Sequence[LedgerLine]) -> Section:
     """One filter's entries, side by side."""
     headers = [f"{c} ({e.estimator.upper()})" for e in entries for c in ("Leakage", "Retention")]
     rows = [

@@ -8,10 +8,10 @@ from triaudit.reports.outline import Section, percent
 
 if TYPE_CHECKING:  # each diagnostic loads only its own dependencies
     from triaudit.studies.diagnostics.calibration import Calibration
-    from triaudit.studies.diagnostics.crosscheck import Crosscheck, Reading
+    from triaudit.studies.diagnostics.crosscheck import Crosscheck, Highest
     from triaudit.studies.diagnostics.entropy import Entropy
     from triaudit.studies.diagnostics.invariance import Invariance
-    from triaudit.studies.diagnostics.sweep import Cell, Sweep
+    from triaudit.studies.diagnostics.sweep import Sweep, Thresholds
 
 _DIFFERENCES_LISTED = 20
 
@@ -77,13 +77,13 @@ def sweep(result: "Sweep") -> Iterator[Section]:
     policy = result.policy
     marks = {(row.model, row.filter): "*" * row.collapse for row in result.rows}
 
-    def entries(cell: "Cell", model: str) -> str:
+    def entries(cell: "Thresholds", model: str) -> str:
         names = [name + marks[model, name] for name in cell.passing[model]]
         if unsettled := len(cell.inconclusive[model]):
             names.append(f"({unsettled} inconclusive)")
         return "\n".join(names) or "-"
 
-    def shared(cell: "Cell") -> str:
+    def shared(cell: "Thresholds") -> str:
         names = [name + max(marks[m, name] for m in result.models) for name in cell.shared]
         return "\n".join(names) or "-"
 
@@ -119,7 +119,7 @@ def sweep(result: "Sweep") -> Iterator[Section]:
 
 
 def crosscheck(result: "Crosscheck") -> Iterator[Section]:
-    def cells(reading: "Reading") -> list[str]:
+    def cells(reading: "Highest") -> list[str]:
         return [nats(reading.estimate), number(reading.estimate.control), f"{reading.change:+z.2f}"]
 
     for model in dict.fromkeys(check.model for check in result.checks):
