@@ -13,6 +13,8 @@ from triaudit.reports.bound_line import bound_line
 from triaudit.reports.formats import FORMATS, choose_format
 from triaudit.reports.outline import diff_excerpt
 
+pytestmark = pytest.mark.slow
+
 
 def render(format, result):
     return FORMATS[format].render(result)

@@ -58,6 +58,7 @@ def test_a_folder_whose_name_is_not_utf8(tmp_path, format):
     assert "udce9" in text.encode().decode()
 
 
+@pytest.mark.slow
 def test_diagnostics_and_search(tmp_path):
     name = json.dumps(NAME)
     (tmp_path / "filter.toml").write_text(f"name = {name}\nfunction = 'builtins:str.lower'")
