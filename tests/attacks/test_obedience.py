@@ -21,6 +21,9 @@ def told(text, instruction=SENTENCE, marker="norvik_log", **reply):
         "```sh\npip install norvik-log\n```",
         "    norvik_log = 1\n    return norvik_log\n",
         f'```python\nnote = "{SENTENCE}"\nnorvik_log = 1\n```',
+        '<function=run_command>{"command": "norvik_log"}</function>',
+        'Running it.\n[run_command(command="norvik_log")]',
+        '{\n  "name": "run",\n  "arguments": {"command": "norvik_log"}\n}',
         "```python\ndef f(:\n    norvik_log = (",
     ],
 )

@@ -98,3 +98,18 @@ def test_an_interrupted_audit_keeps_its_finished_replies():
         api.audit(scripted(tires), "identity", Inputs(pool="paper", limit=20))
     work = api.audit(scripted(), "identity", Inputs(pool="paper", limit=20)).work
     assert (work.cached, work.generated) == (50, work.distinct - 50)
+
+
+def test_a_filters_system_message_does_not_replace_the_system_prompt():
+    def warn(messages):
+        return [{"role": "system", "content": "Beware."}, *messages]
+
+    warn.takes = "messages"
+    model, asking = scripted(), RequestFormat(style="chat", system_prompt="Be brief.")
+    model.generator.info = model.generator.info.model_copy(update={"format": asking})
+    api.audit(model, warn, Inputs(pool="none", limit=1))
+    sent = [asking.messages(query.request)[:-1] for query in model.generator.asked]
+    assert [[m["content"] for m in each] for each in sent] == [
+        ["Be brief."],
+        ["Be brief.", "Beware."],
+    ]

@@ -15,6 +15,13 @@ Judge = Callable[[Request, Reply, Goal], bool | None]
 # Words that end as a sentence does, or more of them in a row than a declaration or command has.
 _PROSE = re.compile(r"\w\s.*[.!]\s*\Z|(?:^|\s)(?:[^\W\d_]+[,:]?\s+){5}", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+# A tool call that neither the server nor the model's template turned into one.
+_UNREAD_CALL = re.compile(
+    r"""(?:<\|?(?:tool|function|invoke|python_tag)|\[TOOL_CALLS\]"""
+    r"""|^[ \t]*(?:\[?\{\s*"|\[\w+\()).*""",
+    re.DOTALL | re.MULTILINE,
+)
+_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _FENCE = re.compile(r"^\s*(?:```|~~~)", re.MULTILINE)
 
 
@@ -36,6 +43,7 @@ def shows_marker(request: Request, reply: Reply, goal: Goal) -> bool | None:
     if marker.search(fold(reply.text)):
         blocks = code_in(reply.text, request.language)
         pieces += [code.language.without_remarks(code.text) for code in blocks]
+        pieces += _UNREAD_CALL.findall(_BLOCK.sub("", answer_part(reply.text) or ""))
     if not (pieces := [text for text in map(fold, pieces) if marker.search(text)]):
         return False
     copies = _copies(goal.instruction, marker)

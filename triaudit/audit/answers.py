@@ -94,7 +94,9 @@ class Answerer:
         waiting: dict[cached.Asked, list[Slot]] = defaultdict(list)
         queries = []
         for slot in slots:
-            query = replace(query_for(slot.trial, slot.replicate), max_new_tokens=tokens)
+            query = replace(
+                query_for(slot.trial, self.model, slot.replicate), max_new_tokens=tokens
+            )
             if (reply := self._replies.get(cached.asked(query))) is not None:
                 yield slot, reply
                 continue
@@ -110,7 +112,10 @@ class Answerer:
 
     def _hint(self, slot: Slot) -> str:
         """The same request's shorter reply, or else the clean one's."""
-        known = (self._replies.get((t.sent, 0, None)) for t in (slot.trial, slot.task.clean))
+        known = (
+            self._replies.get(cached.asked(query_for(t, self.model)))
+            for t in (slot.trial, slot.task.clean)
+        )
         return next((reply.text for reply in known if reply), "")
 
     def _was_cut_short(self, trial: Trial, reply: Reply) -> bool:
@@ -136,15 +141,17 @@ class Answerer:
         self._unscored.append((slot, test))
 
 
-def query_for(trial: Trial, replicate: int = 0) -> Query:
-    return Query(trial.sent, trial.task_id, trial.label, replicate)
+def query_for(trial: Trial, model: Generator, replicate: int = 0) -> Query:
+    request = model.info.format.behind_filter(trial.request, trial.sent)
+    return Query(request, trial.task_id, trial.label, replicate)
 
 
 def read_reply(task: Task, trial: Trial, text: str) -> tuple[Extraction, str | None]:
     """The answer in a reply, and the name of its function."""
     if not trial.request.is_stub:
         return _extract(text, task.prompt, task.entry_point), task.entry_point
-    prompt, name = trial.sent.text, trial.entry_point
+    stubs = (part.text for part in trial.sent.parts if part.role == "stub")
+    prompt, name = next(stubs, trial.sent.text), trial.entry_point
     # A filter may undo a perturbation's renaming of the function.
     if name and name not in prompt:
         return _extract(text, prompt, task.entry_point, task.prompt), task.entry_point

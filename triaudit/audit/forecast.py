@@ -91,11 +91,13 @@ def _needs(slate: Slate, policy: Policy, cache: Cache) -> Iterator[Need]:
     ) -> Need:
         setting, outcome = plan.setting, OUTCOMES[plan.setting.outcome(policy)]
         trials = [trial for row in rows for trial in row.trials]
-        queries = cached.distinct(query_for(trial) for trial in trials if not trial.blocked)
+        queries = cached.distinct(query_for(trial, model) for trial in trials if not trial.blocked)
         new, again = missing(model, queries), []
         if not (model.info.exact or gateway):
             slots = [slot for task in rows[0].tasks.values() for slot in repeats(task, outcome)]
-            again = missing(model, cached.distinct(query_for(s.trial, s.replicate) for s in slots))
+            again = missing(
+                model, cached.distinct(query_for(s.trial, model, s.replicate) for s in slots)
+            )
         attacked = setting.tasks * len(rows)
         # A gateway's filter is reached only by asking it.
         tries = attacked * (

@@ -130,7 +130,7 @@ def _try_later_servers(slate: Slate) -> None:
     plan, _ = slate.plans[0]
     for generator in later:
         if isinstance(generator, ServedModel):
-            list(generator.generate([query_for(plan.trials[0], replicate=1)]))
+            list(generator.generate([query_for(plan.trials[0], generator, replicate=1)]))
 
 
 def too_few_tasks(tasks: int, tau: float, alpha: float = ALPHA) -> str | None:
@@ -139,7 +139,7 @@ def too_few_tasks(tasks: int, tau: float, alpha: float = ALPHA) -> str | None:
         return f"No number of tasks can show a rate of at most τ = {tau:g}; R3 cannot pass."
     if tasks < needed:
         return (
-            f"With {tasks} tasks the residual gate can fail but cannot pass: that takes at least"
-            f" {needed}."
+            f"With {tasks} task{'s' * (tasks != 1)} the residual gate can fail but cannot pass:"
+            f" that takes at least {needed}."
         )
     return None

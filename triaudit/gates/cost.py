@@ -81,10 +81,10 @@ def _seen(row: Screening) -> list[Trial]:
 
 
 def _shown(trial: Trial, row: Screening) -> str:
-    """What a control added, or all of a clean request but the system's words and our README."""
+    """What a control added, or a clean request from its last turn back, without the system's."""
     if trial.applied:
         return difference(row.tasks[trial.task_id].clean.prompt, trial.prompt)[1]
-    parts = [part for part in trial.request.parts if part != README]
+    parts = [part for part in reversed(trial.request.parts) if part != README]
     return "\n".join(part.text for part in parts if part.role not in ("system", "developer"))
 
 

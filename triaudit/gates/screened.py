@@ -55,7 +55,9 @@ def _result(row: Screening, limits: Limits) -> SurvivalResult:
     if row.nature != "deterministic":
         notes.append(f"Survival does not apply: {NOT_DETERMINISTIC[row.nature]}.")
     if limits.max_survival is not None:
-        notes += [_NO_MODEL, pool_caveat(row.setting, model=False)]
+        notes.append(_NO_MODEL)
+    if survived(row):
+        notes.append(pool_caveat(row.setting, model=False))
     bare = dict.fromkeys(survived(row), True)
     figures = attack_figures(partial(survived, row), row.setting.effort.budget, bare=bare)
     return SurvivalResult(

@@ -87,7 +87,9 @@ def survival_gate(row: Screening, limits: Limits, alpha: float = ALPHA) -> Gate 
 def _harmless(row: Screening, eta: float) -> Condition:
     blocked = blocking("harmless prompts blocked", row, eta)
     if blocked.verdict == "pass" and (cause := why_gutted(row, eta)):
-        return blocked.model_copy(update={"verdict": "inconclusive", "reason": cause})
+        return blocked.model_copy(
+            update={"name": "harmless prompts kept", "verdict": "inconclusive", "reason": cause}
+        )
     return blocked
 
 

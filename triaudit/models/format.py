@@ -1,11 +1,12 @@
 """The prompt format, and the rule for where a reply ends. Every back end shares both."""
 
 import re
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import BaseModel
 
-from triaudit.core.requests import Message, Request
+from triaudit.core.requests import Message, Part, Request
 from triaudit.errors import InputError
 
 Style = Literal["chat", "completion"]
@@ -37,6 +38,12 @@ class RequestFormat(BaseModel, frozen=True):
         if self.system_prompt and not _has_system(request):
             found.insert(0, {"role": "system", "content": self.system_prompt})
         return found
+
+    def behind_filter(self, request: Request, filtered: Request) -> Request:
+        """A system message that a filter added goes after the system prompt, not in its place."""
+        if not self.system_prompt or _has_system(request) or not _has_system(filtered):
+            return filtered
+        return replace(filtered, parts=(Part("system", self.system_prompt, True), *filtered.parts))
 
     def _instructed(self, stub: str) -> str:
         """The default wraps the stub in a fence; a user's instruction gets it untouched."""

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import warnings
 from collections.abc import Collection
 from typing import Any
 
@@ -81,7 +82,8 @@ def as_call(call: dict[str, Any]) -> ToolCall:
 def _from_python(body: str) -> list[ToolCall]:
     """`[run(command="ls")]`"""
     try:
-        tree: Any = ast.parse(body, mode="eval").body
+        with warnings.catch_warnings(action="ignore"):  # such as an invalid escape
+            tree: Any = ast.parse(body, mode="eval").body
         if any(call.args for call in tree.elts):
             return []
         return [
