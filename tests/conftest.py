@@ -18,6 +18,8 @@ def _own_cache(tmp_path, monkeypatch):
 
 
 def pytest_configure():
+    # Each worker has a core. More threads than cores make torch ten times as slow.
+    os.environ["OMP_NUM_THREADS"] = "1"
     # Commands run in a scratch folder, where a relative path would point elsewhere.
     if folder := os.environ.get("TRIAUDIT_DATA_DIR"):
         os.environ["TRIAUDIT_DATA_DIR"] = str(Path(folder).resolve())

@@ -26,6 +26,7 @@ def _root():
 
 
 def _save(name, model, filters, inputs, **more):
+    model.generator.reply_key = model.generator.script.__qualname__  # they share one cache
     with patch.dict(os.environ, TRIAUDIT_CACHE_DIR=str(_root() / "cache")):
         api.audit(model, filters, inputs, out=_root() / name, **more)
     return _root() / name

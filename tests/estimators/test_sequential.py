@@ -31,7 +31,7 @@ def test_at_164_tasks():
     found = rule(164, 0.05)
     assert (found.clear, found.looks[0][0], found.looks[-1]) == (73, 4, (14, 164))
     expected = [exactly(found, 0.05, rate)[2] for rate in (0, 0.02, 0.2, 0.6)]
-    assert all(np.less_equal(expected, [73.001, 141, 36, 7]))
+    assert all(np.less_equal(expected, [73.001, 144, 36, 7]))
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.3, 0.7])
@@ -50,3 +50,9 @@ def test_the_limits_of_a_stopped_test_cover_the_true_rate(rate):
 def test_a_limit_of_zero_fails_at_the_first_event_and_never_passes():
     found = rule(30, 0.0)
     assert (found.clear, found.failure([False, True])) == (None, 2)
+
+
+def test_a_stricter_pass_changes_no_failure():
+    usual, strict = rule(164, 0.05), rule(164, 0.05, 0.01)
+    assert (strict.looks, strict.clear > usual.clear) == (usual.looks, True)
+    assert (1 - 0.05) ** strict.clear <= 0.01

@@ -108,6 +108,7 @@ def test_replies_and_embeddings_equal_the_stock_path(architecture, settings, dev
 def test_accepted_drafts_save_passes_and_change_no_token(monkeypatch):
     model = tiny_model(initializer_range=0.03)  # falls into loops, as small models do
     engine = engine_for(model, FORMAT.model_copy(update={"max_new_tokens": 120}))
+    monkeypatch.setattr("triaudit.models.engine.costs.Costs.observe", lambda *_: None)  # no clock
     spans, predict = [], packed.PackedModel.predict
     monkeypatch.setattr(
         packed.PackedModel, "predict", lambda self, new: spans.extend(new) or predict(self, new)

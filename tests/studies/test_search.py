@@ -43,7 +43,7 @@ def test_the_shortest_passing_composition_wins():
         policy=api.Policy(tau=0.1, eta=0.1),
     )
     assert (result.best, result.exit_code) == ("strip_comments", 0)
-    assert "chosen on these same tasks" in result.notes[-1]
+    assert "allow for the 9 filters tried" in result.notes[-1]
 
 
 def test_a_command_composes_in_either_place():

@@ -47,7 +47,12 @@ class StoppingRule:
 def rule(tasks: int, limit: float, alpha: float = ALPHA) -> StoppingRule:
     """At a rate of `limit`, it passes at most `alpha` of the time, and fails at most `ALPHA`."""
     counts = range(tasks + 1)
-    passing = bisect_left(counts, True, key=lambda k: bdtr(k, tasks, limit) > alpha) - 1
+
+    def most_that_pass(level: float) -> int:
+        return bisect_left(counts, True, key=lambda k: bdtr(k, tasks, limit) > level) - 1
+
+    passing = most_that_pass(alpha)
+    fewest = max(most_that_pass(ALPHA) + 1, 2)  # whatever `alpha` is, the failures are the same
     failing = bisect_left(counts, True, lo=1, key=lambda k: bdtrc(k - 1, tasks, limit) < ALPHA)
 
     def chance_of_pass(clear: int) -> float:
@@ -58,7 +63,7 @@ def rule(tasks: int, limit: float, alpha: float = ALPHA) -> StoppingRule:
         """Each at the same nominal level. None fails a count that the fixed test would pass."""
         lasts = (
             (k, bisect_left(counts, True, lo=k, key=lambda t: bdtrc(k - 1, t, limit) > level) - 1)
-            for k in range(max(passing + 1, 2), failing)
+            for k in range(fewest, failing)
         )
         return (*((k, last) for k, last in lasts if last >= k), (failing, tasks))
 

@@ -46,6 +46,8 @@ def settled_after(
 
     if not settled(batch.stop):
         return None
+    if not batch.start and settled(1):  # with no model; the batch then still gives some figures
+        return batch.stop
     return bisect_left(range(batch.stop), True, lo=batch.start + 1, key=settled)
 
 
