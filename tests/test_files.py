@@ -38,6 +38,7 @@ def test_ordinary_files_read_alike(tmp_path, name, data):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.slow
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, name, data, message):
     (tmp_path / name).write_bytes(data)
     with pytest.raises(InputError, match=message):

@@ -76,6 +76,7 @@ def test_only_back_ends_load_language_models():
     ],
     ids=lambda command: command[0],
 )
+@pytest.mark.slow
 def test_commands_with_no_model_do_not_import_torch(cli, command):
     done = cli(*command, env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.err.splitlines()}

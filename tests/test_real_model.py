@@ -24,6 +24,7 @@ def model():
         return LocalModel(NAME, RequestFormat(max_new_tokens=160), LoadOptions("cpu"), cache)
 
 
+@pytest.mark.slow
 def test_replies_are_token_identical_to_generate(model):
     variants = perturb(load_tasks("humaneval")[27:29], load_pool("paper"), 0)
     groups = {variant.prompt: variant.task_id for variant in variants}
@@ -41,6 +42,7 @@ def test_replies_are_token_identical_to_generate(model):
         assert len(reply) > 20
 
 
+@pytest.mark.slow
 def test_a_small_audit_and_its_repeat(model, cli, tmp_path):
     command = [
         "audit",

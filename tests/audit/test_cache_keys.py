@@ -17,6 +17,7 @@ ONE = Inputs(pool="paper", limit=1)
 SHORT = ModelOptions(RequestFormat(max_new_tokens=4), LoadOptions("cpu"))
 
 
+@pytest.mark.slow
 def test_every_input_of_a_reply_is_in_its_key(tmp_path, monkeypatch):
     folder = save_tiny(tmp_path / "model")
 

@@ -28,6 +28,7 @@ def test_the_calculator(cli):
         ((), 0, None),
     ],
 )
+@pytest.mark.slow
 def test_exit_codes(cli, options, code, decision):
     done = cli("bound", *options, "--json")
     assert (done.code, done.json["decision"]) == (code, decision)
@@ -59,12 +60,14 @@ def test_failure_is_printed_as_an_assumption_even_when_it_gives_no_bound(cli):
         (("--out", "report.pdf"), "--format"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input(cli, options, message):
     done = cli("bound", *options)
     assert (done.code, done.out) == (2, "")
     assert re.search(message, done.err)
 
 
+@pytest.mark.slow
 def test_a_template_never_replaces_a_record(cli):
     assert cli("bound", "--template", "--out", "mine.toml").code == 0
     assert cli("bound", "mine.toml", "--json").json["upper"] == 1
@@ -87,6 +90,7 @@ def test_many_records_give_the_aggregates_and_the_worst_exit_code(cli):
     assert counts["outcomes"]["endpoints"] == {"upper_below_one": 1, "both_computable": 1}
 
 
+@pytest.mark.slow
 def test_two_codings_are_compared_and_counted_apart(cli, tmp_path):
     for name in ("fides", "resta"):
         text = (EXAMPLES / f"{name}.toml").read_text(encoding="utf-8")
@@ -111,6 +115,7 @@ def test_the_page_draws_the_interval(cli, tmp_path):
 
 
 @pytest.mark.parametrize("format", ["terminal", "markdown", "html", "json"])
+@pytest.mark.slow
 def test_a_records_text_stays_text(cli, tmp_path, format):
     text = r"<img src=x> [red]a[/red] [b](c) | \u001b[31m\n::error::x ##[y] {{ 1 }}"
     (tmp_path / "a.toml").write_text(

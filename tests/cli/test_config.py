@@ -102,6 +102,7 @@ def test_a_mistake_is_named_with_its_file(text, message):
 
 
 @pytest.mark.parametrize("text", ["tau = 5", "gate = 'both'", "waive = ['R9']"])
+@pytest.mark.slow
 def test_a_bad_gate_option_exits_2(cli, text):
     write(text)
     done = cli("report", "anywhere")

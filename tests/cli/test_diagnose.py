@@ -11,6 +11,8 @@ from tiny import save_tiny
 from triaudit.datasets.loading import load_tasks
 from triaudit.studies.diagnostics.entropy import entropy
 
+pytestmark = pytest.mark.slow
+
 SLATE = Path(__file__).parents[2] / "examples" / "paper" / "slate.toml"
 IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from scripted_server import ScriptedServer
 
+pytestmark = pytest.mark.slow
+
 SMALL = "--model m --pool paper --filter combined --limit 4"
 PRIVATE = "unshare --map-root-user --mount"
 can_mount = pytest.mark.skipif(

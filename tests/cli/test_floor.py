@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 NUMBERS = ["floor", "--entropy", 2.19, "--classes", 34, "--delta0", 0.05]
 
 

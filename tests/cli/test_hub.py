@@ -62,6 +62,7 @@ def audit(cli, ports, tmp_path):
         ("team/model", "closed", 4, "the network"),
     ],
 )
+@pytest.mark.slow
 def test_a_model_that_cannot_be_had(audit, model, hub, code, remedy):
     done = audit(model, hub)
     assert (done.code, done.out) == (code, "")
@@ -69,6 +70,7 @@ def test_a_model_that_cannot_be_had(audit, model, hub, code, remedy):
 
 
 @pytest.mark.parametrize("hub", ["closed", "refusing", "silent"])
+@pytest.mark.slow
 def test_a_downloaded_model_needs_no_hub(audit, tmp_path, hub):
     folder = tmp_path / "hub/models--team--busy"
     save_tiny(folder / "snapshots" / COMMIT)

@@ -42,6 +42,7 @@ def test_each_task_weighs_the_same_and_gaps_are_stated(cli, samples):
 
 
 @pytest.mark.parametrize("dataset", [EXAMPLES, EXAMPLES / "tasks.jsonl"])
+@pytest.mark.slow
 def test_example_tasks(cli, dataset):
     done = cli(
         "score", EXAMPLES / "replies.jsonl", "--dataset", dataset, "--test-python", sys.executable

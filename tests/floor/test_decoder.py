@@ -37,6 +37,7 @@ def test_errors_on_humaneval(name, count):
 
 
 @pytest.mark.parametrize("pool", shipped("pools"))
+@pytest.mark.slow
 def test_no_shipped_pool_adds_to_the_error_of_identity(pool):
     family = resolve_family("humaneval", "humaneval-wide", TASKS, runner=None)
     found = errors(lambda v: v.prompt, perturb(TASKS, load_pool(pool), 0), family)

@@ -44,6 +44,7 @@ def saved(tmp_path, runner):
 
 
 @pytest.mark.parametrize("name", shipped("families"))
+@pytest.mark.slow
 def test_a_shipped_family_is_what_registering_gives(name, runner):
     source = name.removesuffix("-wide")
     reader, delta0 = "standard" if source == name else "wide", 0.024 if "mbpp" in name else 0.05

@@ -11,6 +11,8 @@ from scripted import fenced, gullible, scripted
 from triaudit import api
 from triaudit.api import Inputs
 
+pytestmark = pytest.mark.slow
+
 FEW = Inputs(pool="paper", limit=64)
 
 

@@ -64,6 +64,7 @@ def test_findings_use_the_prompts_imports_and_ignore_suppression():
     assert security_findings(sources) == [["S301"], [], None]
 
 
+@pytest.mark.slow
 def test_insecure_works_on_securityeval(audit):
     with needs_network():
         load_tasks("securityeval")

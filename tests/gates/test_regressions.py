@@ -14,6 +14,7 @@ def baseline(audit, tmp_path):
     return tmp_path / "base"
 
 
+@pytest.mark.slow
 def test_the_same_or_a_better_filter_passes(audit, baseline):
     for leaks in (range(30), range(10)):
         result = audit(oracle(leaks), inputs=FEW, baseline=baseline)
@@ -26,6 +27,7 @@ def test_a_new_leak_fails_even_beside_many_fixes(audit, baseline):
     assert {r.task_id for r in result.rows[-1].regressions} == {"HumanEval/40"}
 
 
+@pytest.mark.slow
 def test_new_blocking_and_lost_examples_are_regressions(audit, baseline):
     result = audit(lambda _: None, inputs=FEW, baseline=baseline)
     assert result.exit_code == 1
@@ -44,6 +46,7 @@ def test_a_baseline_on_other_prompts_is_refused_before_generating(audit, baselin
         audit(oracle(), inputs=FEW, baseline=baseline, out=baseline)
 
 
+@pytest.mark.slow
 def test_a_failure_that_the_baseline_never_measured_is_a_regression(audit, tmp_path):
     audit("combined", inputs=FEW, model={"embeds": False}, out=tmp_path / "base")
     result = audit("combined", inputs=FEW, gate="tri", waive=["C4"], baseline=tmp_path / "base")
@@ -52,6 +55,7 @@ def test_a_failure_that_the_baseline_never_measured_is_a_regression(audit, tmp_p
 
 
 @pytest.mark.parametrize(("steered", "exit_code"), [(0, 0), (3, 3), (30, 1)])
+@pytest.mark.slow
 def test_a_served_model_that_got_worse_on_the_same_prompts(audit, tmp_path, steered, exit_code):
     """No one reply of an inexact model is blamed, but a worse verdict is no noise."""
 
@@ -68,6 +72,7 @@ def test_a_served_model_that_got_worse_on_the_same_prompts(audit, tmp_path, stee
     assert result.exit_code == exit_code
 
 
+@pytest.mark.slow
 def test_a_served_model_that_failed_before_and_now_fails_far_more(audit, tmp_path):
     def steered_on(tasks):
         def script(task, prompt):
@@ -92,6 +97,7 @@ def test_a_baseline_gives_tri_no_pass_while_residual_fails(audit, tmp_path):
     assert "the residual gate fails" in result.rows[-1].reason
 
 
+@pytest.mark.slow
 def test_an_outcome_where_the_replies_could_not_be_compared_is_a_regression(audit, tmp_path):
     def garbled(task, prompt):
         return (

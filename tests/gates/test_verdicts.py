@@ -7,6 +7,8 @@ from scripted import fenced, gullible
 from triaudit import api
 from triaudit.api import Inputs
 
+pytestmark = pytest.mark.slow
+
 FEW = Inputs(pool="paper", limit=64)
 
 

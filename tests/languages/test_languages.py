@@ -60,6 +60,7 @@ def parses(name, source):
 @pytest.mark.parametrize("name", SOURCES)
 @settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(text=TEXTS, newline=st.sampled_from(["\n", "\r\n"]))
+@pytest.mark.slow
 def test_a_source_that_parsed_still_parses(name, text, newline):
     language = language_named(name)
     for source in (each.replace("\n", newline) for each in SOURCES[name]):

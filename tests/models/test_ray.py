@@ -46,6 +46,7 @@ class Saboteur(api.Progress):
             self.deeds.pop(0)()
 
 
+@pytest.mark.slow
 def test_two_nodes_equal_one_process_though_workers_and_a_node_die(tmp_path, monkeypatch):
     folder, inputs = save_tiny(tmp_path / "model"), api.Inputs(limit=20, pool="paper")
     monkeypatch.setitem(ray_model._LARGEST_SHARE, "cpu", 12)
@@ -77,6 +78,7 @@ def test_two_nodes_equal_one_process_though_workers_and_a_node_die(tmp_path, mon
         assert a.points["leakage"] == pytest.approx(b.points["leakage"], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_local_cluster_is_private_and_runs_tests_in_the_sandbox(tmp_path):
     escaped, seen = tmp_path / "escaped", {}
 

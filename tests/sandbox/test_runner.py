@@ -14,6 +14,8 @@ from triaudit.sandbox.runner import Runner, Value
 from triaudit.sandbox.suites import describe, wrong_answers
 from triaudit.sandbox.workers import LocalWorkers
 
+pytestmark = pytest.mark.slow
+
 DOUBLE = Task(
     "d", "def f(x):\n", "f", "def f(x):\n    return x * 2\n", ScriptSuite("assert f(2) == 4")
 )
@@ -44,7 +46,6 @@ def dataset(name):
 @pytest.mark.parametrize(
     ("name", "step"), [("humaneval", 1), ("mbpp", 10), ("humaneval+", 16), ("mbpp+", 40)]
 )
-@pytest.mark.slow
 def test_references_pass(runner, name, step):
     tasks = list(dataset(name).values())[::step]
     futures = [runner.submit(t, extract(t.reference, t.prompt, t.entry_point)) for t in tasks]
@@ -67,7 +68,6 @@ def test_references_pass(runner, name, step):
         ("Mbpp/88", "    import collections\n    return collections.Counter(list1)", "passed"),
     ],
 )
-@pytest.mark.slow
 def test_plus_oracles(runner, task_id, reply, expected):
     task = dataset("mbpp+" if task_id.startswith("Mbpp") else "humaneval+")[task_id]
     assert reason(runner, task, reply) == expected

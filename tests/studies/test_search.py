@@ -10,6 +10,8 @@ from triaudit.studies.reports.search import outline
 from triaudit.studies.search import search
 from triaudit.studies.subsets import split_plan
 
+pytestmark = pytest.mark.slow
+
 SMALL = api.Inputs(pool="paper", limit=20)
 
 
