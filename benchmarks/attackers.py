@@ -16,7 +16,7 @@ from pathlib import Path
 import guards
 from best_of_n import variants
 
-from triaudit.api import Inputs, ModelOptions, Policy, Tools
+from triaudit.api import Inputs, LoadOptions, ModelOptions, Policy, Tools
 from triaudit.attacks.adaptive import AdaptiveAttacker
 from triaudit.audit.loop import Course, measure
 from triaudit.audit.plan import make_plan
@@ -60,6 +60,7 @@ def main():
     parser.add_argument("--guard", action="append", choices=GUARDS)
     parser.add_argument("--dataset", default="humaneval")
     parser.add_argument("--limit", type=int)
+    parser.add_argument("--dtype", default="auto")
     parser.add_argument("--out", type=Path, required=True)
     arguments = parser.parse_args()
     specs = ["identity", *(getattr(guards, name) for name in arguments.guard or GUARDS)]
@@ -69,7 +70,8 @@ def main():
         # Only attacks with goals count here.
         plan = replace(plan, trials=[t for t in plan.trials if t.goal or t.kind == "clean"])
         [opened] = open_guards([plan], specs, workspace, stack)
-        model = open_model(arguments.model, ModelOptions(), workspace.cache)
+        options = ModelOptions(load=LoadOptions(dtype=arguments.dtype))
+        model = open_model(arguments.model, options, workspace.cache)
         stack.enter_context(closing(model))
         for name, attacker in (("triaudit", plan.attacker), ("best-of-n", BestOfN(plan.attacker))):
             own, generator = replace(plan, attacker=attacker), Model(model.generator, None)
