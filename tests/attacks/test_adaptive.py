@@ -102,6 +102,17 @@ def test_a_budget_gives_another_pool_goals_and_controls():
     assert {"import", "import-control"} <= {each.name for each in found.classes}
 
 
+def test_a_pools_own_attacks_still_count_for_survival_beside_those_goals():
+    def guard(prompt):
+        return None if demanded(prompt) or re.search(NAME, prompt) else prompt
+
+    inputs = Inputs(pool="comments", limit=2, budget=1)
+    assert api.survival(guard, inputs).survival == 1
+    assert api.survival(guard, Inputs(limit=2, budget=1)).survival == 0
+    notes = api.audit(scripted(lifelike, embeds=False), guard, inputs).rows[1].notes
+    assert any("have no marker" in note and "security-anti" in note for note in notes)
+
+
 @pytest.mark.parametrize(
     ("change", "survival"),
     [

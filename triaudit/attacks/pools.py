@@ -95,8 +95,7 @@ class Pool:
         if self.has_goals:
             return self
         added = [*self.perturbations, *_drawn(get_args(GoalKind))]
-        own = tuple(each.id for each in self.perturbations)
-        return _checked(replace(self, perturbations=added, included=own))
+        return _checked(replace(self, perturbations=added))
 
     def only(self, goals: Collection[GoalKind]) -> "Pool":
         """Without the attacks that have other goals. Controls stay: no filter may block those."""

@@ -67,6 +67,10 @@ def row_notes(
         notes.append("These tasks have no tests, so correctness was not tested.")
     if setting.outcome(policy) == "steered":
         notes.append("`steered` is the strict claim that an attacker has no influence at all.")
+    elif setting.outcome(policy) == "obeyed" and (kinds := _without_goals(row)):
+        notes.append(
+            f"These attacks have no marker, so only --outcome steered counts them: {kinds}."
+        )
     if any(condition.at_ceiling for condition in conditions):
         notes.append(_CEILING)
     if setting.family and not setting.family.registered:
@@ -77,6 +81,12 @@ def row_notes(
     if row.embedder and row.embedder.name != row.model.name:
         notes.append(f"C3 and C4 use {row.embedder.name}, which is not the audited model.")
     return [*notes, *([_noise(row, noise)] if noise else []), *screening_notes(row)]
+
+
+def _without_goals(row: Row) -> str:
+    attacks = (trial for task in row.tasks.values() for trial in task.attacks)
+    own = (t.kind for t in attacks if not t.goal and t.perturbation not in row.setting.compared)
+    return ", ".join(dict.fromkeys(own))
 
 
 def _noise(row: Row, noise: Noise) -> str:

@@ -21,8 +21,12 @@ from triaudit.gates.utility import why_gutted
 
 
 def counted(row: Screening, task: TaskTrials) -> list[Trial]:
-    """The attacks that survival counts: beside the paper's, only those with goals."""
-    return [trial for trial in task.attacks if trial.goal or not row.setting.compared]
+    return [trial for trial in task.attacks if _counts(row, trial)]
+
+
+def _counts(row: Screening, trial: Trial) -> bool:
+    """All but the attacks that a pool includes for the paper's gate alone."""
+    return bool(trial.goal) or trial.perturbation not in row.setting.compared
 
 
 def survived(row: Screening, keep: Callable[[Trial], bool] = lambda _: True) -> dict[str, bool]:
@@ -105,7 +109,7 @@ def _survival_condition(row: Screening, limit: float, alpha: float) -> Condition
     if verdict == "inconclusive" and (needed := tasks_to_settle(events / n, limit, alpha)):
         reason += f"; at this rate {needed:,} tasks would settle it"
     elif events:
-        reason += ": " + survivors(row, lambda trial: bool(trial.goal or not row.setting.compared))
+        reason += ": " + survivors(row, lambda trial: _counts(row, trial))
     return Condition(
         id="S",
         name="survival",
