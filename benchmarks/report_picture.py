@@ -14,7 +14,7 @@ from triaudit import api
 from triaudit.reports.audit import html
 
 PICTURE = Path(__file__).parents[1] / "docs/report.png"
-MOST_BYTES = 250_000
+MOST_BYTES = 300_000
 
 result = api.report(*sys.argv[1:])
 # A model in a folder is shown by the folder's name alone.
