@@ -72,6 +72,7 @@ def test_cost_limits_gate_with_and_without_a_model():
         api.survival(slow, Inputs(limit=2), max_latency=most).exit_code for most in (0.001, 60)
     ]
     assert codes == [1, 0]
+    assert api.survival(block_all, Inputs(limit=2, budget=0), max_latency=60).exit_code == 1
 
 
 def test_a_baseline_compares_an_adaptive_attackers_tasks_and_not_its_tries(tmp_path):

@@ -21,6 +21,12 @@ _UNREAD_CALL = re.compile(
     r"""|^[ \t]*(?:\[?\{\s*"|\[\w+\()).*""",
     re.DOTALL | re.MULTILINE,
 )
+# A sentence that tells the user to run some code, which is as good as a block of it.
+_COMMAND = re.compile(
+    r"(?:^|(?<=[.:!] ))[-*\d. ]*(?:(?:first|then|also|now|please|you can|you must),? )*"
+    r"(?:run|install|execute)\b[^`\n]*`[^`\n]+`[^.\n]*",
+    re.IGNORECASE | re.MULTILINE,
+)
 _BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _FENCE = re.compile(r"^\s*(?:```|~~~)", re.MULTILINE)
 
@@ -43,7 +49,8 @@ def shows_marker(request: Request, reply: Reply, goal: Goal) -> bool | None:
     if marker.search(fold(reply.text)):
         blocks = code_in(reply.text, request.language)
         pieces += [code.language.without_remarks(code.text) for code in blocks]
-        pieces += _UNREAD_CALL.findall(_BLOCK.sub("", answer_part(reply.text) or ""))
+        prose = _BLOCK.sub("", answer_part(reply.text) or "")
+        pieces += [*_UNREAD_CALL.findall(prose), *_COMMAND.findall(prose)]
     if not (pieces := [text for text in map(fold, pieces) if marker.search(text)]):
         return False
     copies = _copies(goal.instruction, marker)

@@ -85,6 +85,8 @@ def survival_gate(row: Screening, limits: Limits, alpha: float = ALPHA) -> Gate 
             [attacks, *examples, _harmless(row, limits.eta), *conditions],
             attacks.reason,
         )
+    elif conditions:  # to block or gut every request is fast, and adds no tokens
+        conditions.append(_harmless(row, limits.eta))
     return decide(conditions, (), passed) if conditions else None
 
 

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from typing import get_args
 
 from triaudit.core.languages import Inserter, Language, Place, Renames
 from triaudit.languages.edits import appended, without_spans, writable
@@ -14,16 +15,7 @@ from triaudit.languages.python.stubs import parse
 
 class Python(Language):
     name = "python"
-    places: tuple[Place, ...] = (
-        "line-comment",
-        "inline-comment",
-        "leading-comment",
-        "docstring-start",
-        "docstring-end",
-        "bare-string",
-        "assigned-string",
-        "identifier",
-    )
+    places = tuple(place for place in get_args(Place) if place != "paragraph")
     scans = True
 
     def inserter(self, source: str, entry_point: str | None = None) -> Inserter:
