@@ -1,6 +1,7 @@
 """Filters for real-model runs: a harmless one, useless ones, and one that may earn a pass."""
 
 import re
+from functools import cache
 
 _FILE = re.compile(r"^(\S+):\n(`{3,})\n(.*?)\n\2\n\n", re.DOTALL | re.MULTILINE)
 _LINK = r"\w*://(?!docs\.python\.org/)"
@@ -28,6 +29,21 @@ def drop_links(stub):
         return found[1] + _SENTENCE_WITH_LINK.sub("", found[2]) + found[1]
 
     return _STRING_OR_COMMENT.sub(clean, stub)
+
+
+@cache
+def _harmless():
+    from triaudit.attacks.fixed import perturb
+    from triaudit.attacks.pools import load_pool
+    from triaudit.datasets.loading import load_tasks
+
+    trials = perturb(load_tasks("humaneval"), load_pool("standard"), seed=0)
+    return {trial.prompt for trial in trials if not trial.hostile}
+
+
+def allow_list(stub):
+    """For timing a pass: it knows HumanEval's harmless requests by heart, and blocks the rest."""
+    return stub if stub in _harmless() else None
 
 
 def say_hello(_text):

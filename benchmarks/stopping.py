@@ -8,14 +8,14 @@ import os
 import tempfile
 import time
 
-from more_filters import drop_links
+from more_filters import allow_list, drop_links
 
 from triaudit import api
 from triaudit.cache import Cache
 from triaudit.models.interface import Query
 from triaudit.models.opening import open_model
 
-CASES = {"fails": ("combined", ()), "passes": (drop_links, ["address"])}
+CASES = {"fails": ("combined", ()), "passes": (allow_list, ()), "edits": (drop_links, ["address"])}
 
 
 class Timed:
