@@ -45,9 +45,9 @@ def filters(*names):
     return [word for name in names for word in ("--filter", name)]
 
 
-def steps(models, limit, more):
+def steps(models, limit, dtype, more):
     """The most important first. `more` has further options for the models."""
-    tasks = ["--pool", "paper", "--limit", str(limit)]
+    tasks = ["--pool", "paper", "--limit", str(limit), "--dtype", dtype]
     rewriter = ["--filter-model", models[0]]
     ksg = ["--ksg-k", str(SLATE["ksg-k"])]
     each = [(Path(model).name, ["--model", model, *tasks, *more]) for model in models]
@@ -150,13 +150,15 @@ def main():
     parser.add_argument("--limit", type=int, default=164, help="Tasks; estimates need 20.")
     parser.add_argument("--workers", type=int, default=9, help="Steps at once.")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="Stop after this long.")
+    parser.add_argument("--dtype", default="auto")
     parser.add_argument("--max-new-tokens", default="512")
     args = parser.parse_args()
     deadline = time.monotonic() + args.seconds
     models = [str(Path(m).resolve()) if Path(m).is_dir() else m for m in args.models]
     if data := os.environ.get("TRIAUDIT_DATA_DIR"):
         os.environ["TRIAUDIT_DATA_DIR"] = str(Path(data).resolve())
-    planned = list(steps(models, args.limit, ["--max-new-tokens", args.max_new_tokens]))
+    more = ["--max-new-tokens", args.max_new_tokens]
+    planned = list(steps(models, args.limit, args.dtype, more))
     figures = {"versions": {name: version(name) for name in ("torch", "transformers")}}
     args.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
