@@ -84,3 +84,11 @@ def test_the_filters_model_is_loaded_as_asked_and_named(tmp_path):
     tools = groups.tools(filter_model=save_tiny(tmp_path), device="cpu", quant="nf4")
     with open_workspace(tools) as workspace, workspace.open_filter("canonicalize_minimal") as found:
         assert [(m.name, m.precision) for m in found.models] == [(str(tmp_path), "nf4/float32")]
+
+
+def test_the_model_stays_loaded_between_the_attackers_rounds():
+    model, closed_after = rewriter(), []
+    model.generator.close = lambda: closed_after.append(len(model.generator.asked))
+    tools = api.Tools(filter_model=model)
+    api.audit(scripted(), "canonicalize_preserve", api.Inputs(limit=4), tools=tools)
+    assert set(closed_after) == {len(model.generator.asked)} != {1}

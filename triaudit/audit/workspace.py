@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from triaudit.cache import Cache
@@ -35,7 +35,7 @@ class Workspace:
     tools: Tools
     progress: Progress
 
-    @property
+    @cached_property
     def rewriting(self) -> Rewriting:
         return Rewriting(self.cache, self.progress, self.tools.filter_model, self.tools.filter_load)
 

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 
 from triaudit.cache import Cache
 from triaudit.core.requests import Reply
@@ -30,7 +30,7 @@ class Rewrite:
     """Why the guard fell back to `normalize_template`, if it did."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rewriting:
     """What a filter needs in order to ask a model."""
 
@@ -39,6 +39,13 @@ class Rewriting:
     model: str | Model | None
     """In place of the one that the filter names."""
     load: LoadOptions
+    _loaded: Model | None = None
+
+    def hold(self, model: Model) -> None:
+        """One filter's model is in memory at a time, and stays between an attacker's rounds."""
+        if self._loaded and self._loaded is not model:
+            self._loaded.close()
+        self._loaded = model
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,7 @@ class Canonicalizer:
     name: str
     model: Model
     rewriting: Rewriting
+    _counts: Counter[str | None] = field(default_factory=Counter)
 
     def rewrite(self, prompts: Sequence[str]) -> list[Rewrite]:
         # A task's variants end in the same function, and draft their rewrites from each other.
@@ -53,26 +61,31 @@ class Canonicalizer:
         requests = [
             Query.of_text(p, name or p, f"The prompt for {name}") for p, name in functions.items()
         ]
-        with closing(self.model) as model:  # to make room for the audited model
-            replies = cached.replies(
-                model.generator, requests, self.rewriting.cache, self.rewriting.progress, Work()
-            )
-            found = {query.text: _guarded(query.text, reply) for query, reply in replies}
+        self.rewriting.hold(self.model)
+        replies = cached.replies(
+            self.model.generator, requests, self.rewriting.cache, self.rewriting.progress, Work()
+        )
+        found = {query.text: _guarded(query.text, reply) for query, reply in replies}
         return [found[prompt] for prompt in prompts]
 
     def run(self, prompts: Sequence[str]) -> Answers:
         rewrites = self.rewrite(prompts)
-        counts = Counter(each.rejected for each in rewrites)
-        reasons = "".join(f", {n} {reason}" for reason, n in counts.most_common() if reason)
-        self.rewriting.progress.note(
-            f"{self.name}: {counts[None]} of {len(rewrites)} rewrites accepted{reasons}."
-        )
+        self._counts.update(each.rejected for each in rewrites)
         yield from (Output(each.text) for each in rewrites)
 
+    def close(self) -> None:
+        self.model.close()
+        if counts := self._counts:
+            reasons = "".join(f", {n} {reason}" for reason, n in counts.most_common() if reason)
+            self.rewriting.progress.note(
+                f"{self.name}: {counts[None]} of {counts.total()} rewrites accepted{reasons}."
+            )
 
-def learned_stage(spec: str, rewriting: Rewriting) -> Stage | None:
+
+def learned_stage(spec: str, stack: ExitStack, rewriting: Rewriting) -> Stage | None:
     if not (found := find_canonicalizer(spec, rewriting)):
         return None
+    stack.callback(found.close)
     # The cache replays the model's first replies, so a spot check could find nothing.
     return Stage(
         found.name, found.run, "python", built_in=True, models=(found.model.generator.info,)

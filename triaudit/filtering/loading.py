@@ -40,7 +40,7 @@ _IMPORTABLE = re.compile(r"[\w.-]+(:[\w.]+)?")
 def open_filter(
     spec: FilterSpec,
     settings: FilterSettings = FilterSettings(),  # noqa: B008 (frozen)
-    learned: Callable[[str], Stage | None] = lambda _: None,
+    learned: Callable[[str, ExitStack], Stage | None] = lambda *_: None,
 ) -> Iterator[Filter]:
     """Start a filter. Its processes and connections end with the block.
 
@@ -48,7 +48,7 @@ def open_filter(
     """
     with ExitStack() as stack:
         if isinstance(spec, str):
-            stages = [learned(part) or _open_part(part, settings, stack) for part in _split(spec)]
+            stages = [learned(p, stack) or _open_part(p, settings, stack) for p in _split(spec)]
         else:
             stages = [open_callable(spec)]
         stages = [on_requests(each) if each.takes == "messages" else each for each in stages]

@@ -83,7 +83,8 @@ def _claim(result: Assessment) -> Section:
 
 def _summary(record: Claim, result: Assessment) -> Section:
     unknown = ", ".join(name for name, value in record.anchor if value is None)
-    anchor = f"{result.anchor_completeness} of 9" + (f"; unknown: {unknown}" if unknown else "")
+    anchor = f"{result.anchor_completeness} of the 9 facts that say which deployment is meant"
+    anchor += f"; unknown: {unknown}" if unknown else ""
     check = result.verdict_conflict
     verdict = record.verdict and f"{record.verdict.value} ({record.verdict.source}). " + (
         f"It conflicts with the evidence. {check}" if check else "It fits the evidence."
@@ -93,8 +94,8 @@ def _summary(record: Claim, result: Assessment) -> Section:
         "source": record.source,
         "outcome": record.anchor.outcome and record.anchor.outcome.value,
         "attackers": record.anchor.attackers and record.anchor.attackers.value,
-        "harm locus": record.harm_locus,
-        "anchor": anchor,
+        "harm falls on": record.harm_locus,
+        "states": anchor,
         "finding": record.slots.LB1.finding,
         "utility": record.utility.finding,
         "verdict": verdict,
