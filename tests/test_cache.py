@@ -1,4 +1,5 @@
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -50,6 +51,26 @@ def test_a_full_disk_keeps_what_was_stored():
         with pytest.raises(RunError, match="full"):
             cache.put("b", bytes(100_000))
         assert cache.get_many("ab") == {"a": b"kept"}
+
+
+def test_a_late_write_is_read_at_once_and_reaches_the_disk_unasked():
+    with Cache() as cache, Cache() as other:
+        cache.put_soon({"a": b"first"})
+        assert cache.get("a") == b"first"
+        deadline = time.monotonic() + 30
+        while other.get("a") is None and time.monotonic() < deadline:
+            time.sleep(0.01)
+        assert other.get("a") == b"first"
+
+
+def test_a_late_write_survives_an_interruption_and_its_failure_is_raised():
+    with pytest.raises(KeyboardInterrupt), Cache() as cache:
+        cache.put_soon({"a": b"kept"})
+        raise KeyboardInterrupt
+    with pytest.raises(RunError, match="full"), Cache() as cache:
+        assert cache.get("a") == b"kept"
+        cache._db.execute("PRAGMA max_page_count = 4")
+        cache.put_soon({"b": bytes(100_000)})
 
 
 def test_a_damaged_index_never_gives_another_key_s_value():

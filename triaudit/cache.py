@@ -15,6 +15,8 @@ import platformdirs
 
 from triaudit.errors import RunError
 
+# A write waits for the disk, which takes longer than most tests, or a step of a model on a GPU.
+_SECONDS_BETWEEN_WRITES = 0.25
 _REMEDIES = {
     sqlite3.SQLITE_FULL: "free some space",
     sqlite3.SQLITE_READONLY: "make it writable",
@@ -50,12 +52,16 @@ def _keep_private(database: Path) -> None:
 
 
 class Cache:
-    """A table of key to bytes. Every write is durable against a kill when it returns."""
+    """A table of key to bytes. `put` and `put_many` are durable against a kill on return."""
 
     def __init__(self) -> None:
         self._path = cache_dir() / "cache.sqlite"
         self._lock = threading.Lock()
         self._transient: set[str] = set()
+        self._unsaved: dict[str, bytes] = {}
+        self._writer: threading.Timer | None = None
+        self._failure: RunError | None = None
+        self._unsaved_lock = threading.Lock()
         with self._guarded():
             _keep_private(self._path)
             self._db = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
@@ -73,13 +79,15 @@ class Cache:
             " (SELECT rowid FROM work WHERE key IN (SELECT value FROM json_each(?)))"
         )
         wanted = set(keys)
+        with self._unsaved_lock:
+            unsaved = {key: self._unsaved[key] for key in wanted if key in self._unsaved}
         with self._guarded():
             rows = self._db.execute(query, [json.dumps(list(wanted))]).fetchall()
         return {
             key: value
             for key, value, crc in rows
             if key in wanted and isinstance(value, bytes) and zlib.crc32(value) == crc
-        }
+        } | unsaved
 
     def get(self, key: str) -> bytes | None:
         return self.get_many([key]).get(key)
@@ -92,6 +100,27 @@ class Cache:
     def put(self, key: str, value: bytes) -> None:
         self.put_many({key: value})
 
+    def put_soon(self, entries: Mapping[str, bytes]) -> None:
+        """Written in the background. If that fails, the next call raises, and so does leaving."""
+        if self._failure:
+            raise self._failure
+        with self._unsaved_lock:
+            self._unsaved |= entries
+            if self._writer is None:
+                self._writer = threading.Timer(_SECONDS_BETWEEN_WRITES, self._save)
+                self._writer.start()
+
+    def _save(self) -> None:
+        with self._unsaved_lock:
+            batch, self._writer = dict(self._unsaved), None
+        try:
+            if batch:
+                self.put_many(batch)
+        except RunError as error:
+            self._failure = error
+        with self._unsaved_lock:
+            self._unsaved = {k: v for k, v in self._unsaved.items() if batch.get(k) is not v}
+
     def delete_on_success(self, key: str) -> None:
         """The entry outlives the `with` block only if that is interrupted."""
         self._transient.add(key)
@@ -100,7 +129,12 @@ class Cache:
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
+        if self._writer:
+            self._writer.cancel()
+        self._save()
         with self._guarded(), closing(self._db), self._db:
+            if error_type is None and self._failure:
+                raise self._failure
             if error_type is None and self._transient:
                 keys = [(key,) for key in self._transient]
                 self._db.executemany("DELETE FROM work WHERE key = ?", keys)

@@ -64,16 +64,17 @@ def measure(
             break
         batch = {task.clean.task_id for unit in units[done:end] for task in unit}
         _run_batch(plan, lanes[0], going, [id for id in plan.tasks if id in batch], course)
+        if model.embedder and end == len(units):  # while the last tests run
+            embed([lane.row for lane in lanes], plan, model.embedder, workspace)
+        for answerer in dict.fromkeys(lane.answerer for lane in lanes):
+            answerer.score()
         for lane in going if end < len(units) else ():
             verdict_at = settled_after(
                 lane.row, identity, course.policy, course.alpha, range(done, end)
             )
             lane.row.stopped_after = verdict_at
         done = end
-    rows = [lane.row for lane in lanes]
-    if model.embedder:
-        embed(rows, plan, model.embedder, workspace)
-    return rows
+    return [lane.row for lane in lanes]
 
 
 def attack_unseen(plan: Plan, guard: Guard) -> Screening:
@@ -106,8 +107,6 @@ def _run_batch(
         identity.answerer.answer(
             [s for id in ids for s in repeats(identity.row.tasks[id], outcome)]
         )
-    for answerer in answerers:
-        answerer.score()
 
 
 def _attack(plan: Plan, guard: Guard, ids: list[str]) -> None:

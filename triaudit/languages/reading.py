@@ -68,7 +68,8 @@ def canonical_reply(reply_text: str, language: str, renames: Renames = frozenset
 
 def reply_findings(replies: Sequence[tuple[str, Request]]) -> list[list[str] | None]:
     """The security rules that each reply breaks. None if any of its code cannot be scanned."""
-    programs = [_programs(text, request) for text, request in replies]
+    distinct = {pair: _programs(*pair) for pair in dict.fromkeys(replies)}
+    programs = [distinct[pair] for pair in replies]
     scanned = iter(PYTHON.findings([source for each in programs for source in each or []]))
     results: list[list[str] | None] = []
     for sources in programs:

@@ -56,7 +56,7 @@ def replies(
     for batch in model.generate(missing):
         if batch:
             keys = reply_keys(model, batch)
-            cache.put_many({keys[q]: json.dumps(astuple(batch[q])).encode() for q in batch})
+            cache.put_soon({keys[q]: json.dumps(astuple(batch[q])).encode() for q in batch})
             done += len(batch)
             work.generated += len(batch)
             progress.advance(stage, done, len(missing))
@@ -83,7 +83,7 @@ def vectors(
                     f"{model.info.name} overflowed on {query.label}; try --dtype bfloat16."
                 )
         new = {keys[query.text]: vector.tobytes() for query, vector in batch.items()}
-        cache.put_many(new)
+        cache.put_soon(new)
         stored |= new
         done = len(stored) - len(wanted) + len(missing)
         progress.advance(f"Embedding with {model.info.name}", done, len(missing))

@@ -1,6 +1,7 @@
 """Test answers in the sandbox, in the background, each distinct job once."""
 
 import contextlib
+import json
 import math
 import re
 import threading
@@ -16,7 +17,6 @@ from triaudit.core.tasks import ScriptSuite, Task
 from triaudit.errors import RunError
 from triaudit.languages.python.extract import Extraction
 from triaudit.sandbox.backlog import Backlog
-from triaudit.sandbox.results import Results
 from triaudit.sandbox.suites import describe, wrong_answers
 from triaudit.sandbox.workers import NO_SANDBOX, LocalWorkers, Message, Workers
 
@@ -53,7 +53,7 @@ class Runner:
         python: Path | None = None,
         start_workers: Callable[[Path | None, bool], Workers] = LocalWorkers,
     ) -> None:
-        self._results, self._confined = Results(cache), confined
+        self._cache, self._confined = cache, confined
         self._workers = start_workers(python, confined)
         self._pool = ThreadPoolExecutor(self._workers.cores, thread_name_prefix="tests")
         self._backlog = Backlog()
@@ -71,7 +71,6 @@ class Runner:
         self._workers.close()
         for future in list(self._futures.values()):
             future.cancel()
-        self._results.save()
 
     def check(self, tasks: Sequence[Task]) -> None:
         """Show that code can run here, with no help from the cache."""
@@ -172,7 +171,11 @@ class Runner:
         if self._setting is None:
             source = source_digest(*sorted(Path(__file__).parent.rglob("*.py")))
             self._setting = digest(source, self._workers.environment(), self._confined)
-        return self._results.get(digest("execution", self._setting, job), compute)
+        if stored := self._cache.get(key := digest("execution", self._setting, job)):
+            return dict(json.loads(stored))
+        result = compute()
+        self._cache.put_soon({key: json.dumps(result).encode()})
+        return result
 
 
 def _verdict(task: Task, result: Message, reference: Message) -> str:

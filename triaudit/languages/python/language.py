@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from functools import cache
 from typing import get_args
 
 from triaudit.core.languages import Inserter, Language, Place, Renames
@@ -35,7 +36,7 @@ class Python(Language):
         return canonical_code(as_module(code), renames)
 
     def findings(self, sources: Sequence[str]) -> list[list[str] | None]:
-        return security_findings([as_module(source) for source in sources]) if sources else []
+        return security_findings([*map(cache(as_module), sources)]) if sources else []
 
 
 def as_module(code: str) -> str:
@@ -43,5 +44,7 @@ def as_module(code: str) -> str:
 
     A server may have stripped the indent of its first line.
     """
-    forms = (code, textwrap.dedent(code), f"def _():\n{code}", f"def _():\n    {code}")
+    if parse(code):
+        return code
+    forms = (textwrap.dedent(code), f"def _():\n{code}", f"def _():\n    {code}")
     return next(filter(parse, forms), code)
