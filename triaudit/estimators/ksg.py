@@ -9,6 +9,7 @@ from scipy.special import digamma, ndtri
 from triaudit.estimators.pca import Matrix, standardize
 
 _TIE_NOISE = 1e-10
+_LEAF = 256  # in so many dimensions, a finer tree rules out little
 
 
 def ksg(x: Matrix, y: Matrix, *, k: int = 3, seed: int = 0, scale: str = "rank") -> float:
@@ -17,11 +18,12 @@ def ksg(x: Matrix, y: Matrix, *, k: int = 3, seed: int = 0, scale: str = "rank")
     # Each side gets its own noise: shared noise would itself be shared information.
     x, y = (SCALES[scale](side) + _TIE_NOISE * rng.standard_normal(side.shape) for side in (x, y))
     joint = np.hstack([x, y])
-    distance = KDTree(joint).query(joint, k=[k + 1], p=np.inf)[0][:, 0]
+    distance = KDTree(joint, _LEAF).query(joint, k=[k + 1], p=np.inf)[0][:, 0]
     within = np.nextafter(distance, 0)
     # These counts include the point itself, which is the +1 of their Equation 8.
     x_count, y_count = (
-        KDTree(side).query_ball_point(side, within, p=np.inf, return_length=True) for side in (x, y)
+        KDTree(side, _LEAF).query_ball_point(side, within, p=np.inf, return_length=True)
+        for side in (x, y)
     )
     return float(digamma(k) + digamma(len(x)) - np.mean(digamma(x_count) + digamma(y_count)))
 
