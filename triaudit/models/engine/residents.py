@@ -1,13 +1,17 @@
 """Which sequence has which stretch of the memory, and which prompts stay there for later ones."""
 
-from bisect import bisect_left, insort
+from array import array
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable
+from itertools import islice
 from operator import attrgetter
+
+import numpy as np
 
 from triaudit.models.engine.memory import KeyValueMemory
 from triaudit.models.engine.sequence import Sequence, common_length
 
-_BY_SLOT, _BY_PROMPT = attrgetter("slot"), attrgetter("replicate", "prompt")
+_BY_PROMPT = attrgetter("replicate", "prompt")
 _WORTH_WAITING_FOR = 24
 """Tokens of a prefix that another sequence is still computing."""
 
@@ -17,7 +21,7 @@ class Residents:
 
     def __init__(self, memory: KeyValueMemory) -> None:
         self._memory = memory
-        self._by_slot: list[Sequence] = []
+        self._edges = array("q")  # where each stretch starts and ends, in order
         self._by_prompt: list[Sequence] = []  # where a prompt's longest match is beside it
         self._kept: dict[Sequence, None] = {}  # finished, and the least recently used first
 
@@ -30,17 +34,17 @@ class Residents:
         donor, shared = self._donor(sequence)
         if donor in self._kept:
             self._kept[donor] = self._kept.pop(donor)
-        oldest, spare = list(self._kept), 0
-        while (slot := self._gap(sequence.limit, oldest[:spare])) is None:
-            if spare >= len(oldest):
+        oldest: list[Sequence] = []
+        while (slot := self._gap(sequence.limit, oldest)) is None:
+            if len(oldest) == len(self._kept):
                 return False
-            spare = 2 * spare + 1
+            oldest = list(islice(self._kept, 2 * len(oldest) + 1))
         end = slot + sequence.limit
-        self.drop([old for old in oldest[:spare] if slot - len(old.prompt) < old.slot < end])
+        self.drop([old for old in oldest if slot - len(old.prompt) < old.slot < end])
         sequence.slot, sequence.cached = slot, min(shared, donor.cached) if donor else 0
         if donor:  # even one that was dropped just now, since nothing has been written over it
             self._memory.copy(donor.slot, slot, sequence.cached)
-        self._add(sequence)
+        self._add(sequence, sequence.limit)
         return True
 
     def retire(self, sequence: Sequence) -> None:
@@ -55,19 +59,24 @@ class Residents:
             slot = self._gap(len(sequence.prompt), ()) or 0
             self._memory.copy(sequence.slot, slot, len(sequence.prompt))
             sequence.slot, sequence.siblings, self._kept[sequence] = slot, [], None
-            self._add(sequence)
+            self._add(sequence, len(sequence.prompt))
 
     def drop(self, sequences: Iterable[Sequence]) -> None:
         for sequence in sequences:
             self._kept.pop(sequence, None)
-            self._by_slot.remove(sequence)
+            edge = self._first_edge(sequence)
+            del self._edges[edge : edge + 2]
             self._by_prompt.remove(sequence)
 
     def drop_unfinished(self) -> None:
-        self.drop([sequence for sequence in self._by_slot if sequence not in self._kept])
+        self.drop([sequence for sequence in self._by_prompt if sequence not in self._kept])
 
-    def _add(self, sequence: Sequence) -> None:
-        insort(self._by_slot, sequence, key=_BY_SLOT)
+    def _first_edge(self, sequence: Sequence) -> int:
+        return bisect_right(self._edges, sequence.slot) - 1
+
+    def _add(self, sequence: Sequence, length: int) -> None:
+        edge = bisect_right(self._edges, sequence.slot)
+        self._edges[edge:edge] = array("q", (sequence.slot, sequence.slot + length))
         insort(self._by_prompt, sequence, key=_BY_PROMPT)
 
     def _donor(self, sequence: Sequence) -> tuple[Sequence | None, int]:
@@ -85,10 +94,9 @@ class Residents:
         return [other for other in found if other and other.replicate == sequence.replicate]
 
     def _gap(self, length: int, ignoring: Iterable[Sequence]) -> int | None:
-        start, ignored, kept = 0, set(ignoring), self._kept
-        for other in self._by_slot:
-            if other not in ignored:
-                if other.slot - start >= length:
-                    return start
-                start = other.slot + (len(other.prompt) if other in kept else other.limit)
-        return start if self._memory.slots - start >= length else None
+        """The first free stretch of this length."""
+        edges = np.concatenate(([0], np.asarray(self._edges), [self._memory.slots]))
+        if firsts := [self._first_edge(sequence) + 1 for sequence in ignoring]:
+            edges = np.delete(edges, [firsts, np.add(firsts, 1)])
+        [fits] = (edges[1::2] - edges[::2] >= length).nonzero()
+        return int(edges[2 * fits[0]]) if len(fits) else None
