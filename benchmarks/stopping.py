@@ -4,6 +4,7 @@ python benchmarks/stopping.py ibm-granite/granite-4.0-350m
 """
 
 import argparse
+import gc
 import os
 import tempfile
 import time
@@ -46,6 +47,7 @@ def main():
     parser.add_argument("--case", action="append", choices=CASES)
     parser.add_argument("--limit", type=int)
     arguments = parser.parse_args()
+    gc.set_threshold(50_000)  # as the command line does
     with Cache() as cache:
         model = open_model(arguments.model, api.ModelOptions(), cache).generator
     list(model.generate([Query.of_text("def warm_up():\n", "warm", "warm")]))

@@ -279,7 +279,8 @@ def test_costs_are_learned_from_steps():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 @pytest.mark.parametrize(("architecture", "settings"), PACKED[6:], ids=str)
 def test_the_fused_kernel_and_its_graphs_agree_with_the_stock_path(architecture, settings):
-    model = tiny_model(architecture, **settings).to("cuda", torch.float16)
+    # Each token goes to all four experts, since rounding can change a choice among them.
+    model = tiny_model(architecture, num_experts_per_tok=4, **settings).to("cuda", torch.float16)
     engine = engine_for(model)
     assert engine.packed._fused == (architecture != "gemma2")
     requests = [*REQUESTS, Query.of_text("long " * 400, "long", "long")]

@@ -18,7 +18,7 @@ from triaudit.models.engine.sequence import Span, pack
 from triaudit.models.engine.survey import Anatomy, body
 from triaudit.models.interface import Vector
 
-_GRAPH_PIECES = 320
+_GRAPH_PIECES = 1024
 _LIVE: "weakref.WeakSet[PackedModel]" = weakref.WeakSet()
 
 
@@ -105,10 +105,9 @@ class PackedModel:
         table = np.zeros((6, (size or count) + 1), np.int64)
         table[2], table[4] = self.memory.slots, count
         table[:3, :count], table[3:, :live] = tokens, pieces
-        if size is None:
-            return self._run_table(torch.from_numpy(table).to(self._device), live)
-        run = partial(self._run_table, pieces=min(size, _GRAPH_PIECES))
-        return self._graphs.run(run, torch.from_numpy(table).to(self._device), size)
+        inputs = torch.from_numpy(table).to(self._device)
+        run = partial(self._run_table, pieces=min(size, _GRAPH_PIECES) if size else live)
+        return self._graphs.run(run, inputs, size) if size else self._graphs.launch(run, inputs)
 
     def _run_table(self, table: Tensor, pieces: int) -> Tensor:
         starts, offsets, lengths = table[3:, : pieces + 1].int()
