@@ -71,9 +71,7 @@ def steps(models, limit, dtype, more):
     yield diagnose("ledger nf4", [*on_first, "--quant", "nf4"])
     on_mbpp = [*on_first, "--dataset", "mbpp"]
     yield audit("mbpp", [*on_mbpp, *filters("combined", "remove_examples", "signature_only")])
-    # At the paper's ε, noise alone replaces every token of Granite's, so PGD has nothing to add.
-    gentler = [*on_first, "--control", "pgd", "--pgd-epsilon", "0.2"]
-    yield diagnose("stress pgd 0.2", gentler, (f"slate {first}",))
+    yield Step("search", ["search", *on_first, "--gate", "tri", *ksg], (f"slate {first}",))
     for kind in ("slate", "learned"):
         runs = tuple(f"{kind} {name}" for name, _ in each)
         yield from (diagnose(f"crosscheck {run}", [run], (run,)) for run in runs)
@@ -93,6 +91,11 @@ def steps(models, limit, dtype, more):
     yield diagnose("stress pool", [*on_first, "--control", "pool", "--control", "suffix"], after)
     yield diagnose("ledger mean", [*on_first, "--pooling", "mean"], after)
     yield diagnose("ledger pca", [*on_first, "--pca", "16"], after)
+    yield diagnose("ledger sample", [*on_first, "--sample", str(min(limit, 50))], after)
+    yield from (
+        Step(f"floor {name}", ["floor", "--dataset", name]) for name in ("humaneval", "mbpp")
+    )
+    yield from (diagnose(name, []) for name in ("calibration", "entropy", "invariance"))
 
 
 class Job:
