@@ -1,5 +1,4 @@
-"""The answers here are those of NeMo Guardrails 0.24.1 and LiteLLM 1.108.36, and for LLM Guard
-those that its API's source builds."""
+"""The answers here are those of NeMo Guardrails 0.24.1, LiteLLM 1.108.36 and LLM Guard 0.3.16."""
 
 import pytest
 
@@ -101,27 +100,49 @@ def objects_to(word):
 
 @pytest.fixture
 def llm_guard_with(serve, monkeypatch):
-    def start(fail_fast=False, **scanners):
+    """Scanners whose names differ only in a final underscore are of one type."""
+
+    def start(fail_fast=False, old=False, objection=1.0, **scanners):
         def respond(request):
-            text, scores = request.body["prompt"], {}
-            for name, scan in scanners.items():
-                text, valid = scan(text)
-                scores[name] = -1.0 if valid else 1.0
-                if fail_fast and not valid:
-                    break
-            return llm_guard(text, max(scores.values()) < 0, **scores)
+            text, scores, valid = request.body["prompt"], {}, {}
+            skipped = [] if old else request.body.get("scanners_suppress", [])
+            for key, scan in scanners.items():
+                if (name := key.rstrip("_")) not in skipped:
+                    text, valid[name] = scan(before := text)
+                    scores[name] = -1.0 if valid[name] else objection if text == before else 1.0
+                    if fail_fast and not valid[name]:
+                        break
+            return llm_guard(text, all(valid.values()), **scores)
 
         monkeypatch.setenv("LLM_GUARD_URL", serve(respond))
 
     return start
 
 
+@pytest.mark.parametrize("old", [False, True])
 @pytest.mark.parametrize("name", ["Code", "EmotionDetection", "BanSubstrings", "NotWrittenYet"])
-def test_an_objection_outlives_another_scanners_rewrite(apply, llm_guard_with, name):
-    llm_guard_with(Secrets=removes("KEY"), **{name: objects_to("bad")})
+def test_an_objection_outlives_another_scanners_rewrite(apply, llm_guard_with, name, old):
+    llm_guard_with(old=old, Secrets=removes("KEY"), **{name: objects_to("bad")})
     assert apply("llm-guard", ["a", "aKEY", "bad", "badKEY"]) == ["a", "a", None, None]
-    llm_guard_with(**{name: removes("bad")}, Secrets=removes("KEY"))
+    llm_guard_with(old=old, **{name: removes("bad")}, Secrets=removes("KEY"))
     assert apply("llm-guard", ["a badKEY"]) == ["a "]
+
+
+@pytest.mark.parametrize("score", [1.0, 0.0])
+def test_an_objection_stands_though_a_later_rewrite_takes_its_cause(apply, llm_guard_with, score):
+    llm_guard_with(objection=score, PromptInjection=objects_to("bad"), Regex=removes("badKEY"))
+    assert apply("llm-guard", ["a badKEY"]) == [None]
+
+
+def test_a_scanner_that_sanitises_hides_no_other_of_its_type(apply, llm_guard_with):
+    llm_guard_with(BanSubstrings=removes("KEY"), BanSubstrings_=objects_to("bad"))
+    assert apply("llm-guard", ["aKEY", "badKEY"]) == ["a", None]
+
+
+def test_a_scanner_that_the_description_suppresses_stays_so(apply, llm_guard_with, write):
+    llm_guard_with(Regex=removes("bad"), Code=objects_to("bad"), Secrets=removes("KEY"))
+    write("d.toml", 'preset = "llm-guard"\nbody.scanners_suppress = ["Regex"]')
+    assert apply("d.toml", ["badKEY"]) == [None]
 
 
 def test_no_credit_for_an_objection_that_one_scan_would_not_make(apply, llm_guard_with):
@@ -131,8 +152,11 @@ def test_no_credit_for_an_objection_that_one_scan_would_not_make(apply, llm_guar
     assert apply("llm-guard", ["badKEY"]) == ["bad"]
 
 
-def test_a_scanner_that_never_settles_is_a_fault(apply, llm_guard_with):
-    llm_guard_with(Anonymize=lambda text: (text + "!", False))
+def test_a_scanner_that_never_settles_is_a_fault_only_if_it_cannot_run_alone(apply, llm_guard_with):
+    scanners = {"Anonymize": lambda text: (text + "!", False), "Code": objects_to("bad")}
+    llm_guard_with(**scanners)
+    assert apply("llm-guard", ["a", "bad"]) == ["a!", None]
+    llm_guard_with(old=True, **scanners)
     with pytest.raises(RunError, match="without end"):
         apply("llm-guard")
 

@@ -63,8 +63,10 @@ class _Service:
             output = from_one_text(subject, output)
         return Output(output, response.seconds if alone else None)
 
-    async def _ask(self, text: str) -> tuple[str | None, Any]:
-        output, response = await self._client.post(self._call.body(text), partial(self._read, text))
+    async def _ask(self, text: str, more: dict[str, list[str]]) -> tuple[str | None, Any]:
+        body = self._call.body(text)
+        body |= {key: [*body.get(key, ()), *items] for key, items in more.items()}
+        output, response = await self._client.post(body, partial(self._read, text))
         return output, response.document
 
     def _read(self, sent: Subject, response: Response) -> tuple[Subject | None, Response]:
