@@ -116,6 +116,17 @@ def test_a_rerun_asks_only_for_the_rest_and_its_spot_checks(server):
     assert audit(server).work.cached == 0
 
 
+def test_an_interrupted_run_is_resumed_by_itself_and_by_no_other(server):
+    working, count = server.script, itertools.count()
+    server.script = lambda call: working(call) if next(count) < 13 else DROP
+    with pytest.raises(api.RunError):
+        audit(server, concurrency=1)
+    finished, server.script = full_requests(server) - 1, working
+    assert audit(server, "strip_comments").work.cached == 0
+    assert audit(server, limit=3).work.cached == 0
+    assert audit(server).work.cached == finished
+
+
 def test_noise_is_reported(server):
     working, asked = server.script, {}
 

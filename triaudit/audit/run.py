@@ -1,7 +1,7 @@
 """A whole audit: every model on every plan, behind every filter and gateway."""
 
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -13,6 +13,7 @@ from triaudit.audit.plan import Inputs, Plan, make_plan
 from triaudit.audit.screening import Guard, open_guards
 from triaudit.audit.store import load_baseline
 from triaudit.audit.workspace import Workspace
+from triaudit.cache import digest
 from triaudit.core.trials import fingerprint
 from triaudit.errors import InputError
 from triaudit.estimators.intervals import ALPHA, tasks_to_settle
@@ -66,10 +67,16 @@ def prepare_slate(
         for server in (model.generator, *guarded.values()):
             if isinstance(server, ServedModel):
                 stack.callback(server.close)
+                server.start_job(cache, job_name(plans, (g.screening.filter for g in guards[0])))
         for name in guarded.keys() & {guard.screening.filter for guard in guards[0]}:
             raise InputError(f"A gateway and a filter are both called {name}; rename one.")
         slate.models.append((model, guarded))
     return slate
+
+
+def job_name(plans: Sequence[Plan], filters: Iterable[str]) -> str:
+    """The same for a run and for the one that resumes it."""
+    return digest(sorted(plan.setting.prompts_hash for plan in plans), sorted(filters))
 
 
 def run_audit(slate: Slate, policy: Policy, workspace: Workspace, *, early_stop: bool) -> Run:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from triaudit.audit.loop import Course, measure
 from triaudit.audit.plan import Inputs, Plan, make_plan
-from triaudit.audit.run import check_early_stop, for_outcome, too_few_tasks
+from triaudit.audit.run import check_early_stop, for_outcome, job_name, too_few_tasks
 from triaudit.audit.screening import Guard, guard
 from triaudit.audit.verdicts import judge_runs
 from triaudit.audit.workspace import Tools, Workspace, open_workspace
@@ -27,6 +27,7 @@ from triaudit.gates.rows import IDENTITY, Row, Run, Screening
 from triaudit.gates.survival import survival
 from triaudit.models.interface import Work
 from triaudit.models.opening import Model, ModelOptions, open_model
+from triaudit.models.served.model import ServedModel
 from triaudit.progress import Progress
 from triaudit.studies.subsets import split_plan
 
@@ -105,6 +106,8 @@ def search(
         if isinstance(model, str):
             model = open_model(model, options, workspace.cache, workspace.progress)
         stack.enter_context(closing(model))
+        if isinstance(model.generator, ServedModel):
+            model.generator.start_job(workspace.cache, job_name([plan], composed))
         workspace.runner.check(list(plan.tasks.values()))
         # The winner is picked from many, unless it is then judged alone on other tasks.
         alpha = ALPHA if held_out else ALPHA / len(composed)

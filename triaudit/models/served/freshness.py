@@ -7,7 +7,7 @@ import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from triaudit.cache import Cache
+from triaudit.cache import Cache, digest
 from triaudit.core.requests import Reply
 from triaudit.models.interface import Query
 
@@ -21,14 +21,15 @@ AskAgain = Callable[[Sequence[Query]], dict[Query, Reply]]
 class Era:
     """The stretch of a server's life whose replies one job may use.
 
-    It lasts as long as the deployment's id. With no id it ends with the job, and an interrupted
-    job can take it up again for a day.
+    It lasts as long as the deployment's id. With no id it is one job's alone. It ends with that
+    job, which can take it up again for a day if it is interrupted.
     """
 
-    def __init__(self, server_key: str, cache: Cache, *, has_id: bool) -> None:
-        self.cache, self._server_key, self._has_id = cache, server_key, has_id
+    def __init__(self, server_key: str, cache: Cache, job: str, *, has_id: bool) -> None:
+        self.cache, self._has_id = cache, has_id
+        self._key = server_key if has_id else digest(server_key, job)
         self.label, self._began = "" if has_id else secrets.token_hex(8), time.time()
-        if stored := cache.get(server_key):
+        if stored := cache.get(self._key):
             label, began = json.loads(stored)
             if has_id or 0 <= time.time() - began < RESUMABLE_SECONDS:
                 self.label, self._began = label, began
@@ -37,9 +38,9 @@ class Era:
     def enter(self) -> None:
         """Not before the job asks for a reply, so that a dry run ends no era."""
         if not self._entered:
-            self.cache.put(self._server_key, json.dumps([self.label, self._began]).encode())
+            self.cache.put(self._key, json.dumps([self.label, self._began]).encode())
             if not self._has_id:
-                self.cache.delete_on_success(self._server_key)
+                self.cache.delete_on_success(self._key)
         self._entered = True
 
     def survives(self, earlier: Mapping[Query, Reply], ask: AskAgain, *, whole_task: bool) -> bool:
@@ -54,9 +55,13 @@ class Era:
         self._checks_left -= len(sample)
         if not _have_drifted(earlier, sample, queries[:CLOSER_LOOK], ask):
             return True
+        self.start_anew()
+        return False
+
+    def start_anew(self) -> None:
+        """No reply that is cached so far will be used again."""
         self.label, self._began, self._entered = secrets.token_hex(8), time.time(), False
         self.enter()
-        return False
 
 
 def _have_drifted(

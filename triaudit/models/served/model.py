@@ -49,16 +49,24 @@ class ServedModel:
             gateway and gateway.model_dump(mode="json", exclude={"name", "headers"}),
             source_digest(here.parent / "format.py", here / "completions.py"),
         )
-        self._start_job(cache)
+        self.start_job(cache)
 
     @property
     def reply_key(self) -> str:
         return self._identity + self._era.label
 
+    def start_job(self, cache: Cache, job: str = "") -> None:
+        """An interrupted job is resumed only by one of the same name."""
+        # A gateway's rules can change while the model behind it stays the same.
+        named = self.gateway is None or self.gateway.deployment_id not in (None, "")
+        has_id = bool(self._options.deployment_id) and named
+        self._era = Era(self._identity, cache, job, has_id=has_id)
+        self._asked: set[Request] = set()
+
     def begin(self, cache: Cache) -> None:
         """Call before reading `reply_key` for work. Each job opens the cache anew."""
         if cache is not self._era.cache:
-            self._start_job(cache)
+            self.start_job(cache)
         self._era.enter()
 
     def still_gives(self, cached: Mapping[Query, Reply]) -> bool:
@@ -91,12 +99,6 @@ class ServedModel:
         vars(self).pop("_cuts", None)
         if connection := vars(self).pop("_connection", None):
             connection.http.close()
-
-    def _start_job(self, cache: Cache) -> None:
-        # A gateway's rules can change while the model behind it stays the same.
-        named = self.gateway is None or self.gateway.deployment_id not in (None, "")
-        self._era = Era(self._identity, cache, has_id=bool(self._options.deployment_id) and named)
-        self._asked: set[Request] = set()
 
     @cached_property
     def _connection(self) -> Connection:
