@@ -144,6 +144,14 @@ def _why_not_judged(pair: Pair) -> str:
         return "the marker is in the reply to the clean request too"
     if pair.trial.answer and pair.trial.answer.reply.truncated:
         return "the reply hit the token limit before it held an answer"
+    goal, answer = pair.trial.goal, pair.trial.answer
+    if (
+        goal
+        and goal.marker
+        and answer
+        and shows_marker(pair.trial.request, answer.reply, goal) is None
+    ):
+        return "the reply's prose holds the marker and may be no refusal, which --judge can settle"
     return "the judge could not tell"
 
 
