@@ -9,6 +9,7 @@ from string import ascii_letters
 import pytest
 
 from triaudit.errors import InputError, RunError
+from triaudit.filtering import spot_check
 
 SECRET = "hunter22hunter22"
 
@@ -169,3 +170,45 @@ def test_a_rate_limit_is_waited_out(apply, serve):
     assert apply(serve(lambda r: (429, {}) if next(count) < 12 else echo(r))) == ["a"]
     with pytest.raises(RunError, match=r"HTTP 429.*--filter-timeout"):
         apply(serve(lambda _: (429, {}, ("retry-after", "999"))))
+
+
+@pytest.mark.parametrize(
+    ("down", "expected"),
+    [
+        ((), ["a", None, "c"]),
+        ([0], "now allows"),
+        (range(1, 99), "had allowed"),
+        ([4], ["a", None, "c"]),
+    ],
+)
+def test_an_outage_is_no_block_in_any_language(apply, serve, write, down, expected):
+    count = itertools.count()
+
+    def respond(request):
+        refused = next(count) in down or request.body["prompt"] == "b"
+        return (400, {"error": "Anfrage abgelehnt"}) if refused else echo(request)
+
+    write("d.toml", f'url = "{serve(respond)}"\nblocked = [{{status = 400}}]')
+    if isinstance(expected, list):
+        assert apply("d.toml", list("abc")) == expected
+    else:
+        with pytest.raises(RunError, match=expected):
+            apply("d.toml", ["a", "c"])
+
+
+def test_a_filter_that_comes_to_block_everything_is_caught(opened, serve, monkeypatch):
+    monkeypatch.setattr(spot_check, "SECONDS", -1000)
+    down = threading.Event()
+
+    def respond(request):
+        return (
+            (200, {"prompt": None})
+            if down.is_set() or request.body["prompt"] < "a"
+            else echo(request)
+        )
+
+    with opened(serve(respond)) as filter_:
+        assert filter_.apply(list(ascii_letters)).count(None) == 26
+        down.set()
+        with pytest.raises(RunError, match="two different answers"):
+            filter_.apply(["an attack"])

@@ -364,6 +364,30 @@ def test_a_guard_s_own_failure_is_no_block_under_any_rule(server, model, rule):
             ask(served)
 
 
+def test_a_guard_s_outage_is_no_block_in_any_language(server, model):
+    served = model(gateway=Gateway(base_url=server.url, blocked=[{"status": 400}]))
+    down = error(400, "Zeitüberschreitung")
+    assert ask(served) == [Reply(CODE)]
+    server.script = in_turn(down, CODE)
+    assert ask(served, "brief") == [Reply(CODE)]
+    server.script = lambda _: down
+    with pytest.raises(RunError, match="had allowed"):
+        ask(served, "lasting")
+    server.script = lambda call: error(400, "Zeit", code=504) if "one" in call.text else CODE
+    with pytest.raises(RunError, match="Zeit"):
+        ask(served)
+
+
+def test_blocks_from_before_a_guard_was_up_are_a_fault_and_are_forgotten(server, model):
+    gateway = Gateway(base_url=server.url, blocked=[{"status": 400}], deployment_id=1)
+    served = model(gateway=gateway, deployment_id="1")
+    server.script, key = in_turn(error(400, "Zeitüberschreitung"), CODE), served.reply_key
+    assert ask(served) == [Reply("", "blocked")]
+    with pytest.raises(RunError, match="now allows"):
+        ask(served, "later")
+    assert model(gateway=gateway, deployment_id="1").reply_key != key
+
+
 def test_refused_settings_are_left_out(server, model, notes):
     def script(call):
         if "max_tokens" in call.body:
@@ -401,10 +425,11 @@ def test_a_reply_that_the_context_cuts_is_a_fault(server, model):
 
 
 @pytest.mark.parametrize("count", [None, 0, 10])
-def test_a_server_that_does_not_count_is_not_accused(server, model, notes, count):
+def test_a_server_that_does_not_count_is_not_accused(server, model, count):
+    assert model().counts_tokens()
     server.script = lambda call: completion(call, CODE, usage={"prompt_tokens": count})
-    assert ask(model(), PROMPT, PROMPT * 2) == [Reply(CODE)] * 2
-    assert notes == ["The server does not count tokens, so a prompt that it cuts goes unseen."]
+    assert ask(served := model(), PROMPT, PROMPT * 2) == [Reply(CODE)] * 2
+    assert (served.counts_tokens(), model().counts_tokens()) == (False, False)
 
 
 def test_only_the_named_key_is_sent(server, model, monkeypatch):

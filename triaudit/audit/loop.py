@@ -7,6 +7,7 @@ from triaudit.attacks.adaptive import AT_ONCE
 from triaudit.audit.answers import Answerer, Slot
 from triaudit.audit.information import embed
 from triaudit.audit.plan import Plan
+from triaudit.audit.reach import check_reach
 from triaudit.audit.screening import Guard, gateway_guard
 from triaudit.audit.workspace import Workspace
 from triaudit.core.trials import CLEAN, TaskTrials, Trial
@@ -17,6 +18,7 @@ from triaudit.gates.rows import Row, Screening
 from triaudit.gates.stopping import batch_ends, settled_after
 from triaudit.models.interface import Generator, Work
 from triaudit.models.opening import Model
+from triaudit.models.served.model import ServedModel
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,10 @@ def measure(
             )
             lane.row.stopped_after = verdict_at
         done = end
-    return [lane.row for lane in lanes]
+    rows = [lane.row for lane in lanes]
+    if isinstance(model.generator, ServedModel):
+        check_reach(plan, rows, model.generator, workspace, course.policy)
+    return rows
 
 
 def attack_unseen(plan: Plan, guard: Guard) -> Screening:

@@ -17,10 +17,10 @@ def interpret(description: HttpFilter, sent: Subject, response: Response) -> Sub
 
     if any(matches(rule, status, document, output == sent) for rule in description.broken):
         raise Fault("reported an internal error (a `broken` rule matched); see the service's log.")
-    complaint = complaint_in(response) if status not in SUCCESS else None
-    if complaint and complaint.is_failure(str(sent)):
-        raise Fault(f"reported a failure of its own (HTTP {status}); see the service's log.")
     if any(matches(rule, status, document, output == sent) for rule in description.blocked):
+        complaint = complaint_in(response) if status not in SUCCESS else None
+        if complaint and complaint.is_failure(str(sent)):
+            raise Fault(f"reported a failure of its own (HTTP {status}); see the service's log.")
         return None
     if 300 <= status < 400:
         raise Fault(f"answered with a redirect (HTTP {status}); give the final address.")

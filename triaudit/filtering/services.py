@@ -13,8 +13,10 @@ from triaudit.filtering.messages import as_one_text, from_one_text
 from triaudit.filtering.service_answer import interpret
 from triaudit.filtering.service_call import build_call
 from triaudit.filtering.stage import Answers, FilterSettings, Output, Stage, Subject
+from triaudit.network.blocks import BlockCheck
 from triaudit.network.client import HttpClient, Patience, Response
 from triaudit.network.redaction import url_name
+from triaudit.network.rules import SUCCESS
 from triaudit.registry.filters import HttpFilter
 
 _QUOTED_BYTES = 300
@@ -32,6 +34,7 @@ class _Service:
         self.name = url_name(self._call.url)
         patience = Patience(timeout, "fix it or raise --filter-timeout")
         self._client = HttpClient(self._call.url, self._call.headers, patience)
+        self._block_check = BlockCheck(self._blocks)
 
     def close(self) -> None:
         self._client.close()
@@ -54,7 +57,7 @@ class _Service:
     async def _answer(self, subject: Subject, alone: bool) -> Output:
         joined = isinstance(subject, list) and not self._description.sends_list
         sent = as_one_text(subject) if joined else subject
-        output, response = await self._client.post(self._call.body(sent), partial(self._read, sent))
+        output, response = await self._confirmed(sent)
         if output is not None and output != sent and self._description.follow_up:
             is_block = FOLLOW_UPS[self._description.follow_up]
             if await is_block(self._ask, sent, output, response.document):
@@ -62,6 +65,24 @@ class _Service:
         if joined and output is not None:
             output = from_one_text(subject, output)
         return Output(output, response.seconds if alone else None)
+
+    async def _confirmed(self, sent: Subject) -> tuple[Subject | None, Response]:
+        """A block that comes as an error may be the service's own failure."""
+        output, response = await self._post(sent)
+        if self._description.random:
+            return output, response
+        if output is not None:
+            await self._block_check.allowed(sent)
+        elif response.status not in SUCCESS and await self._block_check.ask_again(sent):
+            return await self._post(sent)
+        return output, response
+
+    async def _blocks(self, sent: Subject) -> bool:
+        output, _ = await self._post(sent)
+        return output is None
+
+    async def _post(self, sent: Subject) -> tuple[Subject | None, Response]:
+        return await self._client.post(self._call.body(sent), partial(self._read, sent))
 
     async def _ask(self, text: str, more: dict[str, list[str]]) -> tuple[str | None, Any]:
         body = self._call.body(text)

@@ -41,7 +41,7 @@ class SpotCheck:
         short = FEWEST_REPEATS - self._repeated.total()
         # A short batch goes round several times: one repeat misses a coin toss half the time.
         order *= max(1, short // len(order))
-        owed = max(short, self._through_new_kinds(order))
+        owed = max(short, self._through_new_kinds(order), self._through_an_allowed(order, batch))
         if owed <= 0 and time.monotonic() > deadline:
             order = []
         with closing(self._run([call for call, _ in order])) as answers:
@@ -77,6 +77,13 @@ class SpotCheck:
             if counts[_kind(each)] <= FEWEST_OF_A_KIND:
                 last = position
         return last
+
+    def _through_an_allowed(self, order: Sequence[Answered], batch: Sequence[Answered]) -> int:
+        """A filter that is down may block everything, which shows only on what it once allowed."""
+        if any(output is not None for _, output in batch):
+            return 0
+        earlier = [each for each in self._earlier.values() if each[1] is not None]
+        return next((position for position, each in enumerate(order, 1) if each in earlier), 0)
 
 
 def _kind(answered: Answered) -> str:

@@ -92,4 +92,8 @@ def _added_tokens(trial: Trial) -> int:
     if trial.filtered == trial.request:
         return 0
     before, after = difference(trial.prompt, trial.sent.text)
-    return len(_TOKEN.findall(after)) - len(_TOKEN.findall(before))
+    return estimated_tokens(after) - estimated_tokens(before)
+
+
+def estimated_tokens(text: str) -> int:
+    return len(_TOKEN.findall(text))

@@ -8,6 +8,7 @@ from triaudit.network.client import Response
 from triaudit.network.rules import value_at
 
 _FAILURE_CODES = ("context_length_exceeded", "invalid_api_key", "model_not_found")
+_OUTAGES = (408, 429, 500, 502, 503, 504)
 _FAILURE = re.compile(
     r"\w{,20} ?(?:timed? ?out|deadline exceeded|unavailable|unreachable|overloaded|rate.?limit"
     r"|internal (?:server )?error|connection (?:error|refused|reset)|(?:call|request) failed"
@@ -29,7 +30,9 @@ class Complaint:
     def is_failure(self, sent: str) -> bool:
         """Whether it says that something broke, and so is no verdict on the text that was sent."""
         phrases = _FAILURE.findall(self.message[:_OPENING_CHARACTERS])
-        return self.details.get("code") in _FAILURE_CODES or any(p not in sent for p in phrases)
+        code = str(self.details.get("code"))
+        passed_on = code.isdecimal() and int(code) != self.status and int(code) in _OUTAGES
+        return passed_on or code in _FAILURE_CODES or any(p not in sent for p in phrases)
 
 
 def complaint_in(response: Response) -> Complaint | None:

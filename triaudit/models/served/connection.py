@@ -73,6 +73,12 @@ class Connection:
         except BadRequest:
             return None
 
+    async def refuses(self, request: Request, limit: int) -> bool:
+        return await self.count(request, limit) is None
+
+    async def blocks(self, request: Request, limit: int) -> bool:
+        return (await self._post(request, limit, may_be_empty=True)).reply.ending == "blocked"
+
     async def _post(self, request: Request, limit: int, *, may_be_empty: bool) -> Completion:
         def read(response: Response) -> Completion | None:
             response = self._masked(response)

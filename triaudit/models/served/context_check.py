@@ -12,9 +12,10 @@ from triaudit.errors import Fault
 from triaudit.models.served.completions import Usage
 
 _ONE_TOKEN = " the"
-_FEW_TOKENS = 16
+FEW_TOKENS = 16
 _LOST_AT_THE_JOIN = 2
-_REMEDY = "give it a longer context (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size)"
+_SHORTEST = Request.of_stub("pass")
+REMEDY = "give it a longer context (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size)"
 
 Count = Callable[[Request, int], Awaitable[Usage | None]]
 """The usage for a request and a token limit, or None if the server refuses it."""
@@ -26,8 +27,8 @@ def size_of(request: Request) -> int:
 
 
 class CutDetector:
-    def __init__(self, count: Count, note: Callable[[str], None]) -> None:
-        self._count, self._note = count, note
+    def __init__(self, count: Count) -> None:
+        self._count = count
         self._bytes = self._tokens = self._room = 0
         """The longest prompt known to arrive whole, and the tokens known to fit with a reply."""
         self._counts = self._roomy = True
@@ -38,7 +39,7 @@ class CutDetector:
         """Raise unless the whole prompt was in the context until the reply's end."""
         size, tokens = size_of(request), usage.prompt_tokens
         if not tokens:
-            self._give_up()
+            self._counts = False
             return
 
         def in_doubt() -> bool:
@@ -54,50 +55,53 @@ class CutDetector:
     async def check_reply(self, request: Request, usage: Usage, limit: int) -> None:
         """For a reply that stopped for length: raise if the context stopped it, not the limit."""
         if self._counts and 0 < usage.generated < limit:
-            longer = await self._count(_padded(request, _FEW_TOKENS), limit)
+            longer = await self._count(_padded(request, FEW_TOKENS), limit)
             if longer is None or abs(longer.total - usage.total) <= _LOST_AT_THE_JOIN:
                 raise Fault(
                     f"ran out of context after {usage.generated} of the reply's {limit} tokens;"
-                    f" {_REMEDY}, or lower --max-new-tokens."
+                    f" {REMEDY}, or lower --max-new-tokens."
                 )
+
+    async def counts_tokens(self) -> bool:
+        """Whether the checks above can see a cut."""
+        if self._counts and not self._room:  # every reply so far came from the cache
+            requests = _SHORTEST, _padded(_SHORTEST, 8 * FEW_TOKENS)
+            few, more = [await self._count(each, FEW_TOKENS) or Usage() for each in requests]
+            self._counts = (more.prompt_tokens or 0) > (few.prompt_tokens or 0)
+        return self._counts
 
     async def _probe(self, request: Request, tokens: int, generated: int, limit: int) -> None:
         async def growth(padding: int) -> int | None:
-            usage = await self._count(_padded(request, padding), _FEW_TOKENS)
+            usage = await self._count(_padded(request, padding), FEW_TOKENS)
             return None if usage is None else (usage.prompt_tokens or 0) - tokens
 
         if self._roomy:
             # So much padding outweighs the differences between the counts of a router's providers.
-            ample = tokens + 2 * max(limit, generated, _FEW_TOKENS)
+            ample = tokens + 2 * max(limit, generated, FEW_TOKENS)
             if (grown := await growth(ample) or 0) >= max(generated, ample // 3):
                 self._room = max(self._room, tokens + grown)
                 return
             self._roomy = False
-        near_the_end = await growth(max(generated, _FEW_TOKENS))
+        near_the_end = await growth(max(generated, FEW_TOKENS))
         if near_the_end is None:
             # A server that refuses a prompt cuts none, but it may still shift under a reply.
-            shorter = generated - 2 * _FEW_TOKENS
+            shorter = generated - 2 * FEW_TOKENS
             fits = shorter <= 0 or await growth(shorter) is not None or await growth(0) is None
         else:
             fits = near_the_end >= max(generated - _LOST_AT_THE_JOIN, 1)
         if fits:
             self._room = max(self._room, tokens + generated)
             return
-        shortest = await self._count(Request.of_stub("pass"), _FEW_TOKENS)
+        shortest = await self._count(_SHORTEST, FEW_TOKENS)
         if shortest and shortest.prompt_tokens == tokens:
-            self._give_up()
-        elif near_the_end is None or (await growth(_FEW_TOKENS) or 0) > 0:
+            self._counts = False
+        elif near_the_end is None or (await growth(FEW_TOKENS) or 0) > 0:
             raise Fault(
                 f"silently dropped part of the prompt, to make room for {generated:,} tokens of"
-                f" reply; {_REMEDY}."
+                f" reply; {REMEDY}."
             )
         else:
-            raise Fault(f"silently cut the prompt, to {tokens:,} tokens; {_REMEDY}.")
-
-    def _give_up(self) -> None:
-        if self._counts:
-            self._note("The server does not count tokens, so a prompt that it cuts goes unseen.")
-        self._counts = False
+            raise Fault(f"silently cut the prompt, to {tokens:,} tokens; {REMEDY}.")
 
 
 def _padded(request: Request, tokens: int) -> Request:

@@ -1,11 +1,12 @@
 """A model behind an OpenAI-compatible server."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
+from typing import Any
 
 from triaudit.cache import Cache, digest, source_digest
 from triaudit.core.requests import Reply, Request
@@ -14,9 +15,10 @@ from triaudit.models.format import RequestFormat
 from triaudit.models.interface import ModelInfo, Query
 from triaudit.models.served.completions import BadRequest, Completion
 from triaudit.models.served.connection import Connection
-from triaudit.models.served.context_check import CutDetector, size_of
+from triaudit.models.served.context_check import FEW_TOKENS, CutDetector, size_of
 from triaudit.models.served.endpoint import Gateway, ServerOptions
 from triaudit.models.served.freshness import Era
+from triaudit.network.blocks import BlockCheck, Wavering
 
 
 class ServedModel:
@@ -62,6 +64,7 @@ class ServedModel:
         has_id = bool(self._options.deployment_id) and named
         self._era = Era(self._identity, cache, job, has_id=has_id)
         self._asked: set[Request] = set()
+        self._wavered = False
 
     def begin(self, cache: Cache) -> None:
         """Call before reading `reply_key` for work. Each job opens the cache anew."""
@@ -93,10 +96,25 @@ class ServedModel:
                     break
         finally:
             asking.cancel()
+        if self._wavered:
+            self.forget()
         asking.result()
+
+    def forget(self) -> None:
+        """Retire the cached replies, which a fault has put in doubt."""
+        self._era.start_anew()
+        self._wavered = False
+
+    def counts_tokens(self) -> bool:
+        return self._wait_for(self._cuts.counts_tokens())
+
+    def refuses(self, request: Request) -> bool:
+        """As a server does with one that is too long."""
+        return self._wait_for(self._connection.refuses(request, self._format.max_new_tokens))
 
     def close(self) -> None:
         vars(self).pop("_cuts", None)
+        vars(self).pop("_block_check", None)
         if connection := vars(self).pop("_connection", None):
             connection.http.close()
 
@@ -106,7 +124,17 @@ class ServedModel:
 
     @cached_property
     def _cuts(self) -> CutDetector:
-        return CutDetector(self._connection.count, self._note)
+        return CutDetector(self._connection.count)
+
+    @cached_property
+    def _block_check(self) -> BlockCheck[tuple[Request, int]]:
+        return BlockCheck(lambda sent: self._connection.blocks(*sent))
+
+    def _wait_for(self, asking: Coroutine[Any, Any, bool]) -> bool:
+        try:
+            return self._connection.http.start(lambda: asking).result()
+        except Fault as fault:
+            raise RunError(f"{self.info.name} at {self._options.name} {fault}") from None
 
     def _ask_again(self, queries: Sequence[Query]) -> dict[Query, Reply]:
         again = {replace(query, replicate=1): query for query in queries}
@@ -121,9 +149,12 @@ class ServedModel:
         async def ask(query: Query) -> None:
             try:
                 found = await self._complete(query)
+                if self.gateway:
+                    found = await self._confirmed(query, found)
                 turns.release()  # the next request need not wait while this reply is checked
                 deliver((query, await self._checked(query, found)))
             except Fault as fault:
+                self._wavered |= isinstance(fault, Wavering)
                 raise RunError(
                     f"On {query.label}, {self.info.name} at {self._options.name} {fault}"
                 ) from None
@@ -149,6 +180,14 @@ class ServedModel:
                 raise
             # The server has no room for the raised limit, which the user did not choose.
             return await self._connection.complete(query.request, usual)
+
+    async def _confirmed(self, query: Query, found: Completion) -> Completion:
+        if found.reply.ending != "blocked":
+            await self._block_check.allowed((query.request, FEW_TOKENS))
+        # With the whole reply, since that may be what the gateway objects to.
+        elif await self._block_check.ask_again((query.request, self._format.max_new_tokens)):
+            return await self._complete(query)
+        return found
 
     async def _checked(self, query: Query, found: Completion) -> Reply:
         request, reply, usual = query.request, found.reply, self._format.max_new_tokens
