@@ -233,7 +233,7 @@ def write_text(path: Path, text: str, *, private: bool = False) -> None:
                 stream.write(data)
             return
         target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
         partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
         try:
             partial.touch(mode=0o600 if private else 0o666)

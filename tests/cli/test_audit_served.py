@@ -58,7 +58,11 @@ def test_the_residual_gate_passes_with_no_torch_and_nothing_leaked(cli, server, 
     reports = [cli("report", "run", "--format", form) for form in ("html", "junit", "markdown")]
     assert all(report.out and "sauce" not in report.out for report in [done, *reports])
     assert "sauce" in (tmp_path / "run/run.json").read_text()
-    kept = [*(tmp_path / "run").iterdir(), *(tmp_path / "cache").glob("cache.sqlite*")]
+    kept = [
+        tmp_path / "run",
+        *(tmp_path / "run").iterdir(),
+        *(tmp_path / "cache").glob("cache.sqlite*"),
+    ]
     assert {file.stat().st_mode & 0o077 for file in kept} == {0}
 
 

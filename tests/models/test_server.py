@@ -358,10 +358,24 @@ def test_a_guard_s_own_failure_is_no_block_under_any_rule(server, model, rule):
     served = model(gateway=Gateway(base_url=server.url, blocked=[rule]) if rule else sample)
     server.script = lambda _: error(400, "Violated guardrail policy: raise the timeout")
     assert ask(served, "# raise the timeout") == [Reply("", "blocked")]
-    for message in ("Guardrail timed out", "Guardrail: maximum context length is 512"):
+    for message in ("Guardrail timed out", "Guard: context length is 512", "Guard: KeyError"):
         server.script = in_turn(error(400, message))
         with pytest.raises(RunError, match=message):
             ask(served)
+
+
+def test_a_failure_is_no_block_in_a_reply_either_unless_the_rule_names_it(server, model):
+    def behind(pattern):
+        rule = {"path": "choices.0.message.content", "matches": pattern}
+        return model(gateway=Gateway(base_url=server.url, blocked=[rule]))
+
+    server.script = lambda _: "Sorry, this is unavailable."
+    assert ask(behind("Sorry, this is unavailable")) == [Reply("", "blocked")]
+    with pytest.raises(RunError, match="failure of its own"):
+        ask(behind("^Sorry"))
+    server.script = lambda call: completion(call, "", "content_filter_error")
+    with pytest.raises(RunError, match="content_filter_error"):
+        ask(model(gateway=Gateway(base_url=server.url)))
 
 
 def test_a_guard_s_outage_is_no_block_in_any_language(server, model):

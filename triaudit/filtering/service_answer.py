@@ -3,7 +3,7 @@
 from triaudit.errors import Fault
 from triaudit.filtering.stage import Subject
 from triaudit.network.client import Response
-from triaudit.network.complaints import complaint_in
+from triaudit.network.complaints import reports_failure
 from triaudit.network.rules import ABSENT, SUCCESS, matches, unreadable, value_at
 from triaudit.registry.filters import HttpFilter, Rule
 
@@ -17,9 +17,8 @@ def interpret(description: HttpFilter, sent: Subject, response: Response) -> Sub
 
     if any(matches(rule, status, document, output == sent) for rule in description.broken):
         raise Fault("reported an internal error (a `broken` rule matched); see the service's log.")
-    if any(matches(rule, status, document, output == sent) for rule in description.blocked):
-        complaint = complaint_in(response) if status not in SUCCESS else None
-        if complaint and complaint.is_failure(str(sent)):
+    if matched := [r for r in description.blocked if matches(r, status, document, output == sent)]:
+        if reports_failure(response, matched, str(sent)):
             raise Fault(f"reported a failure of its own (HTTP {status}); see the service's log.")
         return None
     if 300 <= status < 400:

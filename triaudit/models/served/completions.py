@@ -12,7 +12,7 @@ from triaudit.core.requests import Reply, ToolCall
 from triaudit.errors import Fault, LastingFault, PassingFault
 from triaudit.models.served.endpoint import MODERATED, Gateway
 from triaudit.network.client import Response, may_pass
-from triaudit.network.complaints import Complaint, complaint_in
+from triaudit.network.complaints import Complaint, complaint_in, reports_failure
 from triaudit.network.rules import matches
 
 _CALLED = ("tool_calls", "function_call", "tool_use")
@@ -135,9 +135,12 @@ def is_blocked(gateway: Gateway, response: Response, sent: str) -> bool:
     statuses = {response.status, complaint.status if complaint else response.status}
     if any(matches(rule, s, document, False) for rule in gateway.broken for s in statuses):
         raise PassingFault("reported an internal error (a `broken` rule matched); check its log.")
-    if complaint and complaint.is_failure(sent):
+    matched = [r for r in gateway.blocked if any(matches(r, s, document, False) for s in statuses)]
+    if not matched or not reports_failure(response, matched, sent):
+        return bool(matched)
+    if complaint:  # its own status and words say more
         return False
-    return any(matches(rule, s, document, False) for rule in gateway.blocked for s in statuses)
+    raise PassingFault("reported a failure of its own in place of a reply; check its log.")
 
 
 def _parse(response: Response) -> _Document:

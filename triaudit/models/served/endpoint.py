@@ -21,7 +21,7 @@ MODERATED = Rule(status=403, path="error.metadata.reasons.0", matches=re.compile
 """OpenRouter's answer to a flagged request."""
 _CONTENT_FILTER = (
     # Gemini adds the cause. RECITATION is about copyright, and is no verdict on an attack.
-    Rule(path="choices.0.finish_reason", matches=re.compile("^content_filter(?!: RECITATION)")),
+    Rule(path="choices.0.finish_reason", matches=re.compile("^content_filter($|:(?! RECITATION))")),
     Rule(status=400, path="error.code", equals="content_filter"),
     MODERATED,
 )
