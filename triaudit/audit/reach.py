@@ -22,7 +22,7 @@ from triaudit.models.interface import Work
 from triaudit.models.served.context_check import REMEDY, size_of
 from triaudit.models.served.model import ServedModel
 
-_MOST_WITNESSES = 16
+_MOST_WITNESSES = 32
 _WORDS_A_LINE = 16
 _FILLER = "    #" + " the" * _WORDS_A_LINE + "\n"
 
