@@ -97,6 +97,6 @@ class Residents:
         """The first free stretch of this length."""
         edges = np.concatenate(([0], np.asarray(self._edges), [self._memory.slots]))
         if firsts := [self._first_edge(sequence) + 1 for sequence in ignoring]:
-            edges = np.delete(edges, [firsts, np.add(firsts, 1)])
+            edges = np.delete(edges, np.add.outer(firsts, (0, 1)))
         [fits] = (edges[1::2] - edges[::2] >= length).nonzero()
         return int(edges[2 * fits[0]]) if len(fits) else None
