@@ -35,6 +35,7 @@ class Extraction:
     """`no_code`, `truncated`, `syntax_error`, `missing_entry_point` or `too_long`."""
 
 
+@stubs.collector_paused()
 def extract(
     reply: str, prompt: str, entry_point: str | None, original: str | None = None
 ) -> Extraction:
