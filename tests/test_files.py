@@ -15,7 +15,7 @@ CLEAN = b'{"task_id": "a"}\n{"task_id": "b\xe2\x80\xa8"}\n'
         ("windows é.jsonl", b"\xef\xbb\xbf" + CLEAN.replace(b"\n", b"\r\n\r\n").rstrip()),
         ("array.jsonl", b" [" + CLEAN.replace(b"\n", b",", 1) + b"]"),
         ("extra.jsonl", CLEAN.replace(b"}", b', "Task_ID": 7}')),
-        ("upper.jsonl.GZ", gzip.compress(CLEAN.replace(b"task_id", b"Task_ID"))),
+        ("upper.jsonl.GZ", gzip.compress(CLEAN.replace(b"task_id", b"Task_ID"), mtime=0)),
     ],
 )
 def test_ordinary_files_read_alike(tmp_path, name, data):
