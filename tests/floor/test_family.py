@@ -141,6 +141,20 @@ def test_a_reference_that_cannot_run_is_no_label(runner):
         make_family("mine", [broken], runner)
 
 
+@pytest.mark.slow
+def test_a_slow_example_gets_the_label_of_its_value(runner):
+    body = "import time\n    while time.process_time() < 4: sum(range(10**5))\n    return x"
+    family = make_family("mine", [task("a", ">>> f(1)", "1", body=body)], runner)
+    assert family.tasks[0].label == "int:positive"
+
+
+def test_an_endless_example_is_no_label(runner, monkeypatch):
+    monkeypatch.setattr("triaudit.sandbox.suites.describe.REFERENCE_SECONDS", 0.2)
+    endless = task("a", ">>> f(1)", "1", body="while True: pass")
+    with pytest.raises(RunError, match=r"of a cannot run its examples \(timeout\)"):
+        make_family("mine", [endless], runner)
+
+
 def test_examples_run_only_in_the_sandbox(tmp_path, runner):
     writes = f"open({str(tmp_path / 'made')!r}, 'w')"
     make_family("mine", [task("a", f">>> {writes}", writes)], runner)

@@ -8,21 +8,18 @@ import gc
 import importlib
 import os
 import random
-import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 from triaudit.sandbox.refusals import Refusals, raised_in
 from triaudit.sandbox.suites import plus, pytests
 from triaudit.sandbox.suites.comparisons import HOOK, Referee
 from triaudit.sandbox.suites.literals import literal
 from triaudit.sandbox.suites.scripts import Script, remember_source
-
-STATEMENT_SECONDS = 3
 
 Job = dict[str, Any]
 Result = dict[str, Any]
@@ -155,17 +152,11 @@ def _pytest(job: Job, _: Referee) -> Result:
 
 def _evaluate(job: Job, _: Referee) -> Result:
     namespace = vars(_load(job["program"], job))
-    signal.signal(signal.SIGVTALRM, _time_out)
     return {"values": [_value(source, namespace) for source in job["statements"]]}
-
-
-def _time_out(*_: object) -> NoReturn:
-    raise TimeoutError(f"no value after {STATEMENT_SECONDS} seconds")
 
 
 def _value(source: str, namespace: dict[str, Any]) -> tuple[str | None, str | None]:
     try:
-        signal.setitimer(signal.ITIMER_VIRTUAL, STATEMENT_SECONDS)
         tree = ast.parse(source.strip())
         final = tree.body[-1] if tree.body else None
         if isinstance(final, ast.Expr):
@@ -177,8 +168,6 @@ def _value(source: str, namespace: dict[str, Any]) -> tuple[str | None, str | No
         return literal(value), None
     except BaseException as error:
         return None, _describe(error)
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 _KINDS: dict[str, Callable[[Job, Referee], Result | None]] = {

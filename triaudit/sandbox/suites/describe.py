@@ -48,7 +48,7 @@ def answer_job(task: Task, program: str, entry_point: str | None, reference: Mes
 
 
 def evaluation_job(program: str, statements: list[str]) -> Message:
-    limits = {"seconds": 30, "memory": SCRIPT_MEMORY}
+    limits = {"seconds": REFERENCE_SECONDS, "memory": SCRIPT_MEMORY}
     return {"kind": "evaluate", "program": program, "statements": statements, **limits}
 
 
