@@ -18,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from scripted_server import ScriptedServer
 
 KILLS = 50
+TIMINGS = {"seconds", "latency_p50", "latency_p95"}
 
 
 def start(url, folder):
@@ -29,10 +30,17 @@ def start(url, folder):
     )
 
 
+def untimed(text):
+    return json.loads(text, object_hook=lambda each: {k: each[k] for k in each.keys() - TIMINGS})
+
+
 def finish(url, folder):
-    """The result's rows, the saved rows with their records' hashes, and the replies reused."""
-    result = json.loads(start(url, folder).communicate()[0])
-    saved = json.loads(Path(folder, "run", "run.json").read_text())
+    """The result's rows, the saved rows with their records, and how many replies were reused."""
+    result = untimed(start(url, folder).communicate()[0])
+    saved = untimed(Path(folder, "run", "run.json").read_text())
+    for row in saved["rows"]:
+        lines = Path(folder, "run", row["records"]).read_bytes().splitlines()
+        row["records"] = list(map(untimed, lines))
     return (result["rows"], saved["rows"]), result["work"]["cached"]
 
 
